@@ -1,0 +1,1 @@
+"""Benchmarks: run `pytest benchmarks` for a table of ratios."""
