@@ -1,6 +1,7 @@
 """Options, fixtures and the closing table. Benchmarks assert on motion, never on times."""
 
 import os
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from . import table
 from .timing import Race
 
 SECTIONS = pytest.StashKey[dict]()
+PACKAGES = ("numpy", "numba", "scipy", "mujoco", "pybullet", "newton", "jax", "numpy-quaternion")
 
 
 def pytest_addoption(parser):
@@ -58,6 +60,8 @@ def pytest_terminal_summary(terminalreporter, config):
     yield  # after pytest-benchmark's own table
     if SECTIONS in config.stash:
         terminalreporter.section(f"batchphys on {os.cpu_count()} cores")
+        installed = (found for name in PACKAGES for found in metadata.distributions(name=name))
+        terminalreporter.line(", ".join(f"{package.name} {package.version}" for package in installed))
         if config.getoption("quick"):
             terminalreporter.line("A quick run: the sizes are tiny, and the figures mean nothing.")
         for line in table.lines(config.stash[SECTIONS]):

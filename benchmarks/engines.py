@@ -30,7 +30,7 @@ class MujocoEuler(Peer):
     euler_options: ClassVar = {"gyroscopic": "explicit"}
 
     def __init__(self, bodies, dt=DT):
-        self._mujoco = pytest.importorskip("mujoco")
+        self._mujoco = pytest.importorskip("mujoco", minversion="4.2")
         positions, quaternions, velocities, spins = (bodies[field] for field in STATE_FIELDS)
         # MuJoCo puts the scalar first, and keeps the spin in body axes.
         self._qpos = np.hstack([positions, np.roll(quaternions, 1, axis=1)])
@@ -70,7 +70,7 @@ class MujocoEuler(Peer):
 class MujocoRk4(MujocoEuler):
     name = "MuJoCo, RK4"
     integrator = "mjINT_RK4"
-    tolerance = 1e-3  # its attitude is only second order: h^2 is 3e-4
+    tolerance = 1e-7  # both are fourth order, but not the same arithmetic
     method = "rk4"
     euler_options: ClassVar = {}
 

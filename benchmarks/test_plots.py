@@ -66,7 +66,7 @@ def test_cost_against_size(draw, race, report, quick):
     curves = {}
     for (name, count), each in zip(runs, seconds, strict=True):
         curves.setdefault(name, []).append((count, each / count * 1e9))
-    title = "One step of tumbling boxes (Newton in float32, the rest in float64)"
+    title = "One step of tumbling boxes, in float64 (Newton: float32)"
     draw("cost-against-size.png", curves, title=title, xlabel="bodies", ylabel="nanoseconds per body")
 
 
