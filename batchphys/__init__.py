@@ -1,1 +1,47 @@
+"""Move thousands to millions of rigid bodies at once, from NumPy."""
+
+from . import quaternion
+from ._event import Event
+from ._models.drag import Drag
+from ._models.gravity import CentralGravity, GravityGradient
+from ._models.springs import AnchorSpring, Spring
+from ._models.state import Loads, State
+from ._options import RK4, Euler, Sleep, Verlet
+from ._profiler import Profiler
+from ._shapes import Box, Capsule, Cone, Cylinder, Mesh, Shape, Sphere
+from ._storage.selection import Group
+from ._storage.simulation import Plane
+from ._transform import integrate_transform
+from ._world.stepping import DroppedTimeWarning
+from ._world.world import World
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "RK4",
+    "AnchorSpring",
+    "Box",
+    "Capsule",
+    "CentralGravity",
+    "Cone",
+    "Cylinder",
+    "Drag",
+    "DroppedTimeWarning",
+    "Euler",
+    "Event",
+    "GravityGradient",
+    "Group",
+    "Loads",
+    "Mesh",
+    "Plane",
+    "Profiler",
+    "Shape",
+    "Sleep",
+    "Sphere",
+    "Spring",
+    "State",
+    "Verlet",
+    "World",
+    "integrate_transform",
+    "quaternion",
+]

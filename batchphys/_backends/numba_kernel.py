@@ -1,0 +1,94 @@
+"""Run a program as one fused, vectorised loop that Numba compiles and caches."""
+
+import functools
+import hashlib
+import inspect
+import os
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from .._trace.program import Program
+from . import vector_loop
+from .kernel import Kernel
+from .native import compile_cached
+from .threads import MAX_THREADS, helpers, run_alone
+
+_VECTOR_BYTES = int(
+    os.environ.get("VB", 64)
+)  # several hardware vectors, so that one's arithmetic hides another's latency
+_WORK_PER_THREAD = 2_000_000  # operations times bytes per number; about 10 microseconds
+
+_programs: dict[str, Program] = {}
+
+
+class NumbaKernel(Kernel):
+    """A compiled kernel. It uses threads where there is enough work to pay for them."""
+
+    seconds_per_operation = 1e-10
+    overhead_bodies = 32
+
+    def __init__(self, program: Program, threads: int | None = None) -> None:
+        super().__init__(program, threads)
+        self._function = _compile(program)
+        self._address = self._function.address
+        self._entries = {name: 2 * index for index, name in enumerate(program.arrays)}
+        self._directory = np.zeros(2 * len(program.arrays) + 1, np.int64)
+        self._directory_address = self._directory.ctypes.data
+        self._tally_address = self._directory[-1:].ctypes.data  # a spare word, until a tally is bound
+        self._most_threads = min(threads or numba.config.NUMBA_NUM_THREADS, MAX_THREADS)  # type: ignore[attr-defined]
+        self._work = program.usual_cost * program.dtype.itemsize
+
+    def bind(self, name: str, array: np.ndarray) -> None:
+        """Use `array` wherever the program names it."""
+        self.arrays[name] = array
+        if name == "tally":
+            self._tally_address = array.ctypes.data
+        else:
+            entry = self._entries[name]
+            self._directory[entry] = array.ctypes.data
+            self._directory[entry + 1] = array.shape[-1]
+
+    def run(self, count: int, steps: int = 1) -> None:
+        """Run the program `steps` times on the first `count` bodies."""
+        threads = count * steps * self._work // _WORK_PER_THREAD
+        if threads < 2 or self._most_threads < 2:
+            run_alone(self._address, self._directory_address, count, steps, self._tally_address)
+        else:
+            threads = min(threads, self._most_threads)
+            helpers().run(self._address, self._directory_address, count, steps, self._tally_address, threads)
+
+
+@intrinsic(prefer_literal=True)
+def _loop(typing: Any, digest: Any, directory: Any, start: Any, stop: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        program = _programs[digest.literal_value]
+        vector_loop.VectorLoop(builder, program, _VECTOR_BYTES // program.dtype.itemsize).emit(*arguments[1:])
+        return context.get_dummy_value()
+
+    return types.void(digest, directory, start, stop), generate
+
+
+@functools.cache
+def _emitter_source() -> str:
+    return inspect.getsource(vector_loop)
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(program: Program) -> Any:
+    # Numba's cache would not notice an edit to a formula in another file, so the name holds the content.
+    digest = hashlib.sha256(f"{_VECTOR_BYTES} {program.text()} {_emitter_source()}".encode()).hexdigest()[:24]
+    _programs[digest] = program
+    return _compile_digest(digest)
+
+
+@functools.cache
+def _compile_digest(digest: str) -> Any:
+    def kernel(directory: int, start: int, stop: int) -> None:
+        _loop(digest, directory, start, stop)
+
+    kernel.__name__ = kernel.__qualname__ = f"kernel_{digest}"
+    return compile_cached(numba.cfunc, "void(int64, int64, int64)", kernel)

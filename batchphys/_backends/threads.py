@@ -1,0 +1,174 @@
+"""Share the bodies of one kernel call among threads.
+
+Numba's own thread pools do not fit: OpenMP kills a forked child and spins badly beside a busy core, and
+`workqueue` aborts under two Python threads. Here the caller works too, and takes whatever the helpers
+have not claimed. So a helper that is asleep, slow or missing delays nothing but the chunk that it holds.
+"""
+
+import ctypes
+import functools
+import os
+import sys
+import threading
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numba.extending import register_jitable
+
+from .kernel import PADDING
+from .native import call, compile_cached, exchange, fetch_add, load
+
+MAX_THREADS = 256
+_CACHED_BODIES = 8 * PADDING  # take all their steps before the next bodies do, while they are in the cache
+_CHUNKS_PER_THREAD = 8
+_IDLE_SPINS = 1000  # a few hundred microseconds: enough to bridge the gap between two calls of step()
+
+# The board is shared memory. These are byte offsets; words that different threads write are a line apart.
+_KERNEL, _DIRECTORY, _COUNT, _STEPS, _THREADS, _OPEN_JOB = range(0, 48, 8)
+_YIELD, _ACQUIRE, _RELEASE = range(64, 88, 8)
+_TAKEN, _JOBS, _HELPERS_INSIDE = 128, 136, 192
+_SEATS, _SEAT_BYTES = 256, 128
+_NEXT_CHUNK, _ASLEEP, _BELL = 0, 64, 72  # within a seat
+
+
+@register_jitable
+def _run_range(kernel: int, directory: int, start: int, stop: int, steps: int) -> None:
+    stride = _CACHED_BODIES if steps > 1 else stop
+    while start < stop:
+        for _ in range(steps):
+            call(kernel, directory, start, min(start + stride, stop))
+        start += stride
+
+
+def _run_alone(kernel: int, directory: int, count: int, steps: int, tally: int) -> None:
+    _run_range(kernel, directory, 0, count, steps)
+    fetch_add(tally, steps)
+
+
+@register_jitable
+def _work(board: int, seat: int) -> None:
+    """Take chunks, first from this seat's own share, which is likely still in its cache."""
+    count, threads = load(board + _COUNT), load(board + _THREADS)
+    size = (count // (threads * _CHUNKS_PER_THREAD * PADDING) + 1) * PADDING
+    chunks = (count + size - 1) // size
+    for turn in range(threads):
+        share = (seat + turn) % threads
+        while True:
+            chunk = fetch_add(board + _SEATS + share * _SEAT_BYTES + _NEXT_CHUNK, 1)
+            chunk += share * chunks // threads
+            if chunk >= (share + 1) * chunks // threads:
+                break
+            stop = min((chunk + 1) * size, count)
+            _run_range(
+                load(board + _KERNEL), load(board + _DIRECTORY), chunk * size, stop, load(board + _STEPS)
+            )
+
+
+def _run_shared(
+    kernel: int, directory: int, count: int, steps: int, tally: int, board: int, threads: int
+) -> None:
+    if exchange(board + _TAKEN, 1):  # another world, in another Python thread, has the helpers
+        _run_range(kernel, directory, 0, count, steps)
+    else:
+        exchange(board + _KERNEL, kernel)
+        exchange(board + _DIRECTORY, directory)
+        exchange(board + _COUNT, count)
+        exchange(board + _STEPS, steps)
+        exchange(board + _THREADS, threads)
+        for seat in range(threads):
+            exchange(board + _SEATS + seat * _SEAT_BYTES + _NEXT_CHUNK, 0)
+        exchange(board + _OPEN_JOB, fetch_add(board + _JOBS, 1) + 1)
+        for seat in range(1, threads):
+            place = board + _SEATS + seat * _SEAT_BYTES
+            if load(place + _ASLEEP) and exchange(place + _ASLEEP, 0):
+                call(load(board + _RELEASE), load(place + _BELL), 0, 0)
+        _work(board, 0)
+        exchange(board + _OPEN_JOB, 0)
+        while load(board + _HELPERS_INSIDE):
+            call(load(board + _YIELD), 0, 0, 0)
+        exchange(board + _TAKEN, 0)
+    fetch_add(tally, steps)
+
+
+def _serve(board: int, seat: int) -> None:
+    """A helper's whole life. It never needs the GIL again."""
+    place = board + _SEATS + seat * _SEAT_BYTES
+    finished = idle = 0
+    while True:
+        job = load(board + _OPEN_JOB)
+        if job != 0 and job != finished:
+            finished = job
+            fetch_add(board + _HELPERS_INSIDE, 1)
+            if load(board + _OPEN_JOB) == job and seat < load(board + _THREADS):
+                _work(board, seat)
+                idle = 0
+            fetch_add(board + _HELPERS_INSIDE, -1)
+        elif idle < _IDLE_SPINS:
+            idle += 1
+            call(load(board + _YIELD), 0, 0, 0)
+        else:
+            exchange(place + _ASLEEP, 1)
+            job = load(board + _OPEN_JOB)  # one that opened just now may have seen us awake
+            if job == 0 or job == finished or exchange(place + _ASLEEP, 0) == 0:
+                call(load(board + _ACQUIRE), load(place + _BELL), 1, 0)
+            idle = 0
+
+
+def _compiled(function: Any) -> Any:
+    words = ", ".join(["int64"] * function.__code__.co_argcount)
+    return compile_cached(njit, f"void({words})", function, nogil=True)
+
+
+run_alone = _compiled(_run_alone)
+
+
+def _address(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+class Helpers:
+    """The process's helper threads, started as they are first needed."""
+
+    def __init__(self) -> None:
+        self._memory = np.zeros((_SEATS + MAX_THREADS * _SEAT_BYTES + 64) // 8, np.int64)
+        self._words = self._memory[-self._memory.ctypes.data % 64 // 8 :]
+        self._board = self._words.ctypes.data
+        if sys.platform == "win32":
+            self._words[_YIELD // 8] = _address(ctypes.windll.kernel32.SwitchToThread)
+        else:
+            self._words[_YIELD // 8] = _address(ctypes.CDLL(None).sched_yield)
+        # Python's own locks are portable, and work without the GIL.
+        self._words[_ACQUIRE // 8] = _address(ctypes.pythonapi.PyThread_acquire_lock)
+        self._words[_RELEASE // 8] = _address(ctypes.pythonapi.PyThread_release_lock)
+        self._seats = 1
+        self._hiring = threading.Lock()
+        self._run_shared, self._serve = _compiled_for_sharing()
+
+    def run(self, kernel: int, directory: int, count: int, steps: int, tally: int, threads: int) -> None:
+        """Like `run_alone`, on up to `threads` threads."""
+        if threads > self._seats:
+            self._hire(threads)
+        self._run_shared(kernel, directory, count, steps, tally, self._board, threads)
+
+    def _hire(self, threads: int) -> None:
+        new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(_address(ctypes.pythonapi.PyThread_allocate_lock))
+        with self._hiring:
+            while self._seats < threads:
+                seat = self._seats
+                self._seats += 1
+                self._words[(_SEATS + seat * _SEAT_BYTES + _BELL) // 8] = new_lock()
+                threading.Thread(target=self._help, args=(seat,), name="batchphys", daemon=True).start()
+
+    def _help(self, seat: int) -> None:
+        self._serve(self._board, seat)  # a method, so that the thread keeps the board alive
+
+
+@functools.cache
+def _compiled_for_sharing() -> tuple[Any, Any]:
+    return _compiled(_run_shared), _compiled(_serve)
+
+
+helpers = functools.cache(Helpers)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=helpers.cache_clear)  # threads do not survive a fork

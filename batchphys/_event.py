@@ -1,0 +1,56 @@
+"""The results of an event."""
+
+from typing import Any
+
+import numpy as np
+
+from ._storage.edits import USER_STATE
+from ._storage.simulation import Simulation, event_field
+
+
+def _result(name: str, doc: str) -> Any:
+    return property(lambda self: self._read(name), doc=doc)
+
+
+class Event:
+    """Each body's first crossing, from `World.add_event`. Its rows are the world's current ones.
+
+    The arrays are copies, and hold NaN where there has been no crossing. State from `World.add_state` is an
+    attribute too, under its own name.
+    """
+
+    __slots__ = ("_name", "_simulation")
+
+    def __init__(self, simulation: Simulation, name: str) -> None:
+        self._simulation, self._name = simulation, name
+
+    def _read(self, field: str) -> np.ndarray:
+        if self._name not in self._simulation.events:
+            raise ValueError(f"the event {self._name!r} has been removed")
+        return np.array(self._simulation.bodies.read(event_field(self._name, field)))
+
+    times = _result("times", "In seconds, float64, shape (N,).")
+    positions = _result("positions", "In metres, shape (N, 3).")
+    quaternions = _result("quaternions", "Body to world, (x, y, z, w), shape (N, 4).")
+    linear_velocities = _result("linear_velocities", "In m/s, world axes, shape (N, 3).")
+    angular_velocities = _result("angular_velocities", "In rad/s, world axes, shape (N, 3).")
+
+    @property
+    def name(self) -> str:
+        """The key in `World.events`."""
+        return self._name
+
+    @property
+    def occurred(self) -> np.ndarray:
+        """Which bodies have crossed: a mask, shape (N,)."""
+        return ~np.isnan(self.times)
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if not name.startswith("_") and name in self._simulation.user_state:
+            return self._read(USER_STATE + name)
+        raise AttributeError(f"an event has no attribute {name!r}", name=name, obj=self)
+
+    def __repr__(self) -> str:
+        if self._name not in self._simulation.events:
+            return f"<Event {self._name!r}, removed>"
+        return f"<Event {self._name!r}: {self.occurred.sum():,} of {len(self.times):,} bodies have crossed>"

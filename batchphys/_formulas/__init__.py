@@ -1,0 +1,1 @@
+"""The physics, written once, as plain functions of one body's components."""

@@ -1,0 +1,121 @@
+"""How a body responds to loads: its mass, inertia, damping and locks."""
+
+from typing import NamedTuple
+
+from .._trace.ops import Mask, Real, where
+from . import rotation
+from .algebra import ZERO, Matrix, Vector
+from .columns import Columns
+from .transform import Motion
+
+
+class Loads(NamedTuple):
+    """What acts on a body at one instant, in world axes, gravity apart."""
+
+    force: Vector
+    torque: Vector
+    extra_rates: Vector = Vector()  # the derivative of the user's own state
+
+
+def gyroscopic_ratios(moments: Vector) -> Vector:
+    """Return k, such that Euler's equations read b_x' = -k_x b_y b_z. It has no scale of inertia."""
+    x, y, z = moments
+    return Vector((z - y, x - z, y - x)).over(moments)
+
+
+def wrench(vector: Vector, offset: Vector | None, quaternion: Vector | None) -> tuple[Vector, Vector | None]:
+    """Return a force and its moment in world axes. With a `quaternion`, the inputs are in body axes."""
+    moment = None if offset is None else offset.cross(vector)
+    if quaternion is None:
+        return vector, moment
+    axes = rotation.matrix(quaternion)
+    return axes @ vector, None if moment is None else axes @ moment
+
+
+class Body:
+    """A body's parameters. "Rates" are its spin in its principal axes."""
+
+    def __init__(self, columns: Columns, gravity: Vector = ZERO) -> None:
+        self.columns = columns
+        self.mass = columns.scalar("masses")
+        self.moments = columns.vector("inertias")
+        self.ratios = columns.vector("gyroscopic_ratios")
+        self.principal = columns.vector("principal_axes")  # turns principal axes into body axes
+        self.gravity = gravity * columns.scalar("gravity_scale")
+        self.linear_locks: tuple[Mask, ...] = columns.vector("linear_locks")
+        self.angular_locks: tuple[Mask, ...] = columns.vector("angular_locks")
+        self.linear_decay, self.angular_decay = columns.vector("decay_rates")  # ln(1 - damping), per second
+
+    def to_principal(self, quaternion: Vector) -> Vector:
+        """Return the attitude of the principal axes, given that of the body."""
+        return rotation.multiply(quaternion, self.principal)
+
+    def from_principal(self, quaternion: Vector) -> Vector:
+        """Return the body's attitude, normalised, given that of its principal axes."""
+        return rotation.normalised(rotation.multiply(quaternion, rotation.conjugate(self.principal)))
+
+    def axes(self, quaternion: Vector) -> Matrix:
+        """Return the matrix from principal axes to world axes."""
+        return rotation.matrix(self.to_principal(quaternion))
+
+    def locked(self, motion: Motion) -> Motion:
+        """Remove the velocities along locked axes."""
+        return motion._replace(
+            velocity=motion.velocity.zeroed(self.linear_locks), spin=motion.spin.zeroed(self.angular_locks)
+        )
+
+    def acceleration(self, force: Vector) -> Vector:
+        """Return the acceleration from gravity and a force."""
+        return self.gravity.plus_scaled(force, 1.0 / self.mass).zeroed(self.linear_locks)
+
+    def damped_acceleration(self, force: Vector, velocity: Vector) -> Vector:
+        """The same, with damping as the continuous law v' = ln(1 - d) v."""
+        return self.acceleration(force).plus_scaled(velocity, self.linear_decay)
+
+    def angular_acceleration(self, axes: Matrix, torque: Vector) -> Vector:
+        """Return the change of the rates per second from a torque in world axes."""
+        return (axes.T @ torque).over(self.moments)
+
+    def damped_angular_acceleration(self, axes: Matrix, torque: Vector, rates: Vector) -> Vector:
+        """The same, with continuous damping, for a body whose rotation is all free or all locked."""
+        torque = torque.zeroed(self.angular_locks)
+        return self.angular_acceleration(axes, torque).plus_scaled(rates, self.angular_decay)
+
+    def gyroscopic_term(self, rates: Vector) -> Vector:
+        """Return I^-1 (b x I b), which Euler's equations subtract from the change of the rates b."""
+        x, y, z = rates
+        return self.ratios.times(Vector((z, x, y))).times(Vector((y, z, x)))
+
+    def constrain_spin(self, axes: Matrix, spin: Vector) -> tuple[Vector, Matrix]:
+        """Apply the reactions of the angular locks. Return the spin, and mass times the inverse inertia left.
+
+        A lock on world axis k pushes about k until w_k = 0. With inverse inertia W that changes the spin by
+        -W[k] w_k / W[k][k], and takes the same rank-one term out of W.
+        """
+        inverse = axes.spread(Vector(self.mass / moment for moment in self.moments))
+        for axis, lock in enumerate(self.angular_locks):
+            row = inverse[axis]
+            share = Vector(where(lock, entry / row[axis], 0.0) for entry in row)
+            spin = spin.plus_scaled(-share, spin[axis])
+            inverse = Matrix(
+                other.plus_scaled(-row, part) for other, part in zip(inverse, share, strict=True)
+            )
+        return spin.zeroed(self.angular_locks), inverse
+
+    def kicked(self, motion: Motion, impulse: Vector, torque_impulse: Vector) -> Motion:
+        """Return the state after impulses in world axes."""
+        axes = self.axes(motion.quaternion)
+        motion = self.locked(motion)
+        spin = axes.add_product(motion.spin, self.angular_acceleration(axes, torque_impulse))
+        velocity = motion.velocity.plus_scaled(impulse, 1.0 / self.mass).zeroed(self.linear_locks)
+        return motion._replace(velocity=velocity, spin=self.constrain_spin(axes, spin)[0])
+
+    def inertia_times(self, quaternion: Vector, vector: Vector) -> Vector:
+        """Multiply a vector by the inertia tensor, both in world axes."""
+        axes = self.axes(quaternion)
+        return axes @ (axes.T @ vector).times(self.moments)
+
+    def kinetic_energy(self, motion: Motion) -> Real:
+        """Return the kinetic energy of translation and rotation."""
+        rates = self.axes(motion.quaternion).T @ motion.spin
+        return rates.times(self.moments).dot(rates, motion.velocity.dot(motion.velocity) * self.mass) * 0.5

@@ -1,0 +1,43 @@
+"""The small programs that run outside a step."""
+
+from .._trace.memory import Memory
+from .._trace.ops import select
+from .algebra import Vector
+from .body import wrench
+from .columns import Layout, TracedColumns
+from .transform import MOTION_FIELDS, Motion, Turning
+
+
+def motion_state(memory: Memory, layout: Layout, turning_rule: str) -> None:
+    """Write each body's pose, carried on over the table's time, to "poses"."""
+    columns = TracedColumns(memory, layout)
+    dt, limit = memory.lookup("drift", 2)
+    motion = columns.motion()
+    carried, _ = motion.drifted(dt, Turning(turning_rule, limit))
+    still = columns.scalar("static") | columns.scalar("stopped")
+    position, quaternion, *_ = select(still, motion, carried)
+    memory.write("poses", (*position, *quaternion))
+
+
+def transform(memory: Memory, turning_rule: str) -> None:
+    """Write the pose after each body's own `dt` to "poses", reading the user's arrays as they are."""
+    widths = (3, 4, 3, 3)
+    motion = Motion(
+        *(Vector(memory.read_interleaved(*field)) for field in zip(MOTION_FIELDS, widths, strict=True))
+    )
+    (dt,), (limit,) = memory.read_interleaved("dt", 1), memory.lookup("limit", 1)
+    position, quaternion, *_ = motion.drifted(dt, Turning(turning_rule, limit))[0]
+    memory.write("poses", (*position, *quaternion))
+
+
+def add_load(
+    memory: Memory, target: str, in_body_axes: bool, has_offsets: bool, fresh: tuple[bool, bool]
+) -> None:
+    """Add the user's "vectors" to `target`, and their moments to "torques". A fresh sum starts from zero."""
+    memory.round_like_numpy()  # loads on some of the rows take that path
+    offset = Vector(memory.read_interleaved("offsets", 3)) if has_offsets else None
+    quaternion = Vector(memory.read_rows("quaternions", 4)) if in_body_axes else None
+    terms = wrench(Vector(memory.read_interleaved("vectors", 3)), offset, quaternion)
+    for name, term, is_fresh in zip((target, "torques"), terms, fresh, strict=True):
+        if term is not None:
+            memory.write(name, term if is_fresh else term + memory.read_rows(name, 3))

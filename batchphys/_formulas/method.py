@@ -1,0 +1,29 @@
+"""What an integration method is given, and what it gives back."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .._trace.ops import Mask, Real
+from .algebra import Vector
+from .body import Body, Loads
+from .transform import Motion, Turning
+
+
+class Problem(NamedTuple):
+    """One step of one body."""
+
+    body: Body
+    start: Motion
+    loads: Loads  # at the start
+    loads_at: Callable[[float, Motion], Loads]  # at a fraction of the step, in a given state
+    h: Real
+    turning: Turning
+
+
+class Solution(NamedTuple):
+    """The end of the step."""
+
+    end: Motion
+    clamped: Mask = False
+    # Derivatives of (velocity, spin, extra) at the start and the end, from methods that interpolate with them.
+    slopes: Vector = Vector()

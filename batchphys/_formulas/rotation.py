@@ -1,0 +1,95 @@
+"""Hamilton quaternions (x, y, z, w), and the exponential map."""
+
+import math
+
+import numpy as np
+
+from .._trace.ops import Real, cos, maximum, multiply_add, precision, sin, sqrt, when
+from .algebra import Matrix, Vector
+
+SERIES_RANGE = (math.pi / 8) ** 2  # of the squared half angle; Bullet's clamp keeps every turn inside it
+
+
+def multiply(left: Vector, right: Vector) -> Vector:
+    """Return the rotation `right` followed by `left`."""
+    (x, y, z, w), (a, b, c, d) = left, right
+    # The terms that subtract come last, where they cost no negation.
+    return Vector(
+        (
+            Vector((w, x, y, -z)).dot((a, d, c, b)),
+            Vector((w, y, z, -x)).dot((b, d, a, c)),
+            Vector((w, z, x, -y)).dot((c, d, b, a)),
+            Vector((w, -x, -y, -z)).dot((d, a, b, c)),
+        )
+    )
+
+
+def conjugate(quaternion: Vector) -> Vector:
+    """Return the inverse of a unit quaternion."""
+    x, y, z, w = quaternion
+    return Vector((-x, -y, -z, w))
+
+
+def normalised(vector: Vector) -> Vector:
+    """Scale to unit length."""
+    return vector * (1.0 / sqrt(vector.dot(vector)))
+
+
+def matrix(quaternion: Vector) -> Matrix:
+    """Return the rotation matrix of a unit quaternion."""
+    x, y, z, w = quaternion
+    x2, y2, z2 = x + x, y + y, z + z
+    wx, wy, wz = w * x2, w * y2, w * z2
+    less_xx, less_yy = multiply_add(-x, x2, 1.0), multiply_add(-y, y2, 1.0)
+    return Matrix(
+        (
+            Vector((multiply_add(-z, z2, less_yy), multiply_add(x, y2, -wz), multiply_add(x, z2, wy))),
+            Vector((multiply_add(x, y2, wz), multiply_add(-z, z2, less_xx), multiply_add(y, z2, -wx))),
+            Vector((multiply_add(x, z2, -wy), multiply_add(y, z2, wx), multiply_add(-y, y2, less_xx))),
+        )
+    )
+
+
+def sinc_and_cos(squared: Real, *, in_series_range: bool = False) -> tuple[Real, Real]:
+    """Return sin(a) / a and cos(a), given a squared.
+
+    Up to pi / 8 their Taylor series are exact to rounding, and need no square root and no trigonometry.
+    """
+    terms = 7 if precision(squared).bits == 64 else 4
+
+    def series(first_factorial: int) -> Real:
+        *lower, total = ((-1) ** n / math.factorial(2 * n + first_factorial) for n in range(terms))
+        for coefficient in reversed(lower):
+            total = multiply_add(total, squared, coefficient)
+        return total
+
+    def trigonometric() -> tuple[Real, Real]:
+        angle = sqrt(maximum(squared, SERIES_RANGE))  # finite on both sides of the mask
+        return sin(angle) / angle, cos(angle)
+
+    near_zero = series(1), series(0)
+    return near_zero if in_series_range else when(squared > SERIES_RANGE, trigonometric, near_zero)
+
+
+def exp(rotation_vector: Vector) -> Vector:
+    """Return the quaternion of a turn about `rotation_vector` by its length."""
+    sinc, cosine = sinc_and_cos(rotation_vector.dot(rotation_vector) * 0.25)
+    return Vector((*(rotation_vector * (sinc * 0.5)), cosine))
+
+
+def log(quaternion: Vector) -> Vector:
+    """Return the rotation vector of the shortest arc. For NumPy rows only."""
+    axis, cosine = Vector(quaternion[:3]), quaternion[3]
+    # atan2 keeps small angles, which acos would lose; the floor only keeps 0 / 0 away.
+    sine = np.maximum(np.sqrt(axis.dot(axis)), np.sqrt(precision(cosine).tiny))
+    return axis * (np.copysign(2 * np.arctan2(sine, np.abs(cosine)), cosine) / sine)
+
+
+def rate_of_change(quaternion: Vector, spin: Vector) -> Vector:
+    """Return dq/dt for a spin in world axes."""
+    return multiply(Vector((*(spin * 0.5), 0.0)), quaternion)
+
+
+def arc(start: Vector, end: Vector) -> Vector:
+    """Return the shortest turn from `start` to `end`, as a rotation vector in world axes. For NumPy rows only."""
+    return log(multiply(end, conjugate(start)))

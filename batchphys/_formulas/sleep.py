@@ -1,0 +1,45 @@
+"""When a body falls asleep, and what wakes it."""
+
+from .._trace.ops import Mask, Real, not_, when, where
+from .algebra import ZERO
+from .columns import TracedColumns
+from .transform import Motion
+
+
+class Sleeper:
+    """One body's sleep during one step. `resting` says that it will not move."""
+
+    def __init__(self, columns: TracedColumns, start: Motion, movable: Mask, pushed: Mask) -> None:
+        self._memory = columns.memory
+        self._speed_squared, self._spin_squared, patience = self._memory.lookup("sleep", 3)
+        self._was_asleep, self._timer = columns.scalar("asleep"), columns.scalar("sleep_timers")
+        self._pushed = pushed
+        # A sleeper's velocities are zero unless the user has written to them.
+        undisturbed = not_(start.velocity.is_nonzero() | start.spin.is_nonzero())
+        drowsy = not_(self._was_asleep) & (self._timer > patience) & self._is_slow(start)
+        self._tired = self._was_asleep | (self._timer > patience)
+        self.resting = ((self._was_asleep & undisturbed) | drowsy) & movable & not_(pushed)
+
+    def wake(self, mask: Mask) -> None:
+        """Keep the bodies in `mask` from resting."""
+        self.resting = self.resting & not_(mask)
+
+    def write_rest(self) -> None:
+        """Record who sleeps, and stop those who have just dropped off."""
+
+        def stop() -> tuple[()]:
+            self._memory.write("linear_velocities", ZERO)
+            self._memory.write("angular_velocities", ZERO)
+            return ()
+
+        when(self.resting & not_(self._was_asleep), stop, ())
+        self._memory.write("asleep", (self.resting,))
+
+    def write_timer(self, end: Motion, h: Real) -> None:
+        """Count how long a body that has just moved has been slow."""
+        elapsed = where(self._tired | self._pushed, 0.0, self._timer) + h
+        self._memory.write("sleep_timers", (where(self._is_slow(end), elapsed, 0.0),))
+
+    def _is_slow(self, motion: Motion) -> Mask:
+        velocity, spin = motion.velocity, motion.spin
+        return (velocity.dot(velocity) < self._speed_squared) & (spin.dot(spin) < self._spin_squared)

@@ -1,0 +1,33 @@
+"""The volume and the inertia of uniform solids, about their centres of mass."""
+
+import math
+
+import numpy as np
+
+POINT, SPHERE, BOX, CAPSULE, CYLINDER, CONE, MESH = range(7)  # files hold these numbers
+
+
+def volume_and_moments(kind: int, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return volumes (n,) and the principal moments of unit mass (n, 3), for sizes (n, 3).
+
+    A box's sizes are its sides. A round shape's are (radius, radius, length).
+    """
+    if kind == BOX:
+        x, y, z = sizes.T
+        return x * y * z, np.stack((y * y + z * z, z * z + x * x, x * x + y * y), axis=-1) / 12
+    radius, _, length = sizes.T
+    r2, l2 = radius * radius, length * length
+    ball, ball_moment = 4 / 3 * math.pi * r2 * radius, 2 / 5 * r2
+    rod, rod_across, rod_along = math.pi * r2 * length, r2 / 4 + l2 / 12, r2 / 2
+    if kind == SPHERE:
+        volume, across, along = ball, ball_moment, ball_moment
+    elif kind == CYLINDER:
+        volume, across, along = rod, rod_across, rod_along
+    elif kind == CONE:
+        volume, across, along = rod / 3, 3 / 20 * r2 + 3 / 80 * l2, 3 / 10 * r2
+    else:
+        # Each half ball has its own centre 3 r / 8 beyond its flat face, which is l / 2 from the middle.
+        volume = ball + rod
+        across = (rod * rod_across + ball * (ball_moment + l2 / 4 + 3 / 8 * length * radius)) / volume
+        along = (rod * rod_along + ball * ball_moment) / volume
+    return volume, np.stack((across, across, along), axis=-1)

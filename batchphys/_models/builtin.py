@@ -1,0 +1,137 @@
+"""How a built-in force model keeps its parameters with its bodies."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .. import _checks
+from .._formulas.algebra import Vector
+from .._storage.bodies import Bodies, Rows, count_of
+from .._storage.edits import USER_STATE
+from .._storage.selection import Where, select_rows
+from .state import Loads, State
+
+Parameter = Any  # an array, the name of a user's state, or (where a model says so) a function
+
+
+class BuiltinModel:
+    """A description of a force. A world attaches its own copy, so one description can serve many."""
+
+    _name: ClassVar[str]  # files hold it
+    _ends: ClassVar[tuple[str, ...]] = ("where",)  # the arguments that choose bodies
+    _vectors: ClassVar[tuple[str, ...]] = ()  # the other parameters are scalars
+    _signed: ClassVar[tuple[str, ...]] = ()  # the other scalars cannot be negative
+    _may_be_function: ClassVar[str | None] = None
+    _gravitational: ClassVar[bool] = False
+
+    def __init__(self, *ends: Where, **parameters: Parameter) -> None:
+        self._where = ends
+        self._parameters = {name: self._checked(name, value) for name, value in parameters.items()}
+
+    @classmethod
+    def _item(cls, name: str) -> tuple[int, ...]:
+        return (3,) if name in cls._vectors else ()
+
+    def _checked(self, name: str, value: Parameter) -> Parameter:
+        if isinstance(value, str) or (callable(value) and name == self._may_be_function):
+            return value
+        if name in self._vectors or name in self._signed:
+            return _checks.per_body(name, value, self._item(name), None).copy()
+        return _checks.per_body_in_range(name, value, None).copy()
+
+    @staticmethod
+    def _apply(state: State, loads: Loads, *rows: Rows, **parameters: Any) -> None:
+        """Add the loads. Vector parameters arrive as `Vector`."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {', '.join(self._parameters)}>"
+
+
+class AttachedModel:
+    """A built-in model in one world. It follows its bodies by their ids; with none, it acts on all."""
+
+    def __init__(self, model: BuiltinModel, bodies: Bodies) -> None:
+        self.source, self.kind, self._bodies = model, type(model), bodies
+        self.parameters = dict(model._parameters)
+        for name, value in self.parameters.items():
+            state = bodies.fields.get(USER_STATE + value) if isinstance(value, str) else None
+            if isinstance(value, str) and (state is None or state.shape != model._item(name)):
+                raise ValueError(
+                    f"{name} must name state of shape {model._item(name)} from add_state; got {value!r}"
+                )
+        self._ids: np.ndarray | None = None
+        self._membership = -1
+        self._rows: list[Rows] = []
+        if self.per_body() or len(model._where) > 1 or model._where[0] is not None:
+            ends = [
+                bodies.ids[select_rows(bodies, *end)] for end in zip(model._where, model._ends, strict=True)
+            ]
+            shape = _checks.common_shape(
+                **{name: ids.shape for name, ids in zip(model._ends, ends, strict=True)}
+            )
+            self._ids = np.array([np.broadcast_to(ids, shape) for ids in ends])
+            if len(ends) == 2:
+                pairs = self._ids.T
+                _checks.require_all(
+                    "first and second", pairs[:, 0] != pairs[:, 1], pairs, "different bodies", 1
+                )
+            for name in self.per_body():
+                value = _checks.require_one_or_many(name, self.parameters[name], model._item(name), shape[0])
+                self.parameters[name] = np.broadcast_to(value, shape + model._item(name))
+
+    def per_body(self) -> list[str]:
+        """Return the parameters that have a value for each member."""
+        arrays = {name: value for name, value in self.parameters.items() if isinstance(value, np.ndarray)}
+        return [name for name, value in arrays.items() if value.ndim > len(self.kind._item(name))]
+
+    def member_rows(self) -> np.ndarray | None:
+        """Return the rows of the members, (ends, n), after forgetting those that have been removed."""
+        if self._ids is None:
+            return None
+        ids = np.append(self._bodies.ids, -1)
+        rows = self._bodies.ids.searchsorted(self._ids)
+        alive = (ids[rows] == self._ids).all(axis=0)
+        if not alive.all():
+            self._ids = self._ids[:, alive]
+            self.parameters.update({name: self.parameters[name][alive] for name in self.per_body()})
+        return rows[:, alive]
+
+    def __call__(self, state: State, loads: Loads) -> None:
+        """Add the model's loads."""
+        if self._membership != self._bodies.membership:
+            members = self.member_rows()
+            self._rows = [self._bodies.everyone] if members is None else [_compact(rows) for rows in members]
+            self._membership = self._bodies.membership
+        if count_of(self._rows[0]):
+            values = {name: self._value(name, state) for name in self.parameters}
+            with np.errstate(all="ignore"):  # one body at a singularity must not trouble the rest
+                self.kind._apply(state, loads, *self._rows, **values)
+
+    def _value(self, name: str, state: State) -> Vector | np.ndarray | Callable[..., Any]:
+        value = self.parameters[name]
+        if callable(value):
+            return value
+        array = getattr(state, value)[self._rows[0]] if isinstance(value, str) else value
+        array = array.astype(self._bodies.dtype, copy=False)
+        return Vector.of_columns(array) if self.kind._item(name) else array
+
+
+def gathered(array: np.ndarray, rows: Rows) -> Vector:
+    """Return the components of some rows of an (N, k) array."""
+    return Vector(component[rows] for component in array.T)
+
+
+def add_to(total: np.ndarray, rows: Rows, vector: Vector) -> None:
+    """Add components to some rows of an (N, 3) array. Repeated rows add up."""
+    for component, term in zip(total.T, vector, strict=True):
+        if isinstance(rows, slice):
+            component[rows] += term
+        else:
+            np.add.at(component, rows, term)
+
+
+def _compact(rows: np.ndarray) -> Rows:
+    consecutive = len(rows) and (np.diff(rows) == 1).all()
+    return slice(int(rows[0]), int(rows[-1]) + 1) if consecutive else rows

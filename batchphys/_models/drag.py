@@ -1,0 +1,70 @@
+"""Quadratic drag."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._storage.bodies import Rows
+from .._storage.selection import Where
+from .builtin import BuiltinModel, add_to, gathered
+from .state import Loads, State
+
+
+class Drag(BuiltinModel):
+    """The force ``-density * drag_area * |u| u / 2``, where u is the velocity through the air.
+
+    Each parameter is one value, one for each body in `where`, or the name of state from `World.add_state`.
+
+    Parameters
+    ----------
+    drag_areas : float or array_like, shape (n,)
+        The drag coefficient times its reference area, in m^2.
+    density : float, array_like of shape (n,), or callable
+        Of the air at height zero, in kg/m^3. A function takes heights (n,) and returns densities (n,).
+    scale_height : float or array_like, shape (n,), optional
+        The density falls by a factor of e over this height, in metres. By default it is constant.
+    wind : array_like, shape (3,) or (n, 3)
+        The air's velocity, in m/s, world axes.
+    planet_radius : float, optional
+        Measure height above a sphere of this radius about the origin, in metres. By default it is z.
+    where : index or Group, optional
+        By default all bodies, and later ones too unless a parameter is an array with one value per body.
+    """
+
+    _name, _vectors, _may_be_function = "drag", ("wind",), "density"
+
+    def __init__(
+        self,
+        drag_areas: ArrayLike | str,
+        *,
+        density: ArrayLike | str | Callable[[np.ndarray], ArrayLike] = 1.225,
+        scale_height: ArrayLike | str | None = None,
+        wind: ArrayLike | str = (0.0, 0.0, 0.0),
+        planet_radius: float | None = None,
+        where: Where = None,
+    ) -> None:
+        optional = {"scale_height": scale_height, "planet_radius": planet_radius}
+        given = {name: value for name, value in optional.items() if value is not None}
+        super().__init__(where, drag_areas=drag_areas, density=density, wind=wind, **given)
+        if isinstance(height := self._parameters.get("scale_height"), np.ndarray):
+            _checks.require_all("scale_height", height > 0, height, "positive")
+
+    @staticmethod
+    def _apply(state: State, loads: Loads, *rows: Rows, **parameters: Any) -> None:
+        density = parameters["density"]
+        if callable(density) or "scale_height" in parameters:
+            heights = state.positions[rows[0], 2]
+            if "planet_radius" in parameters:
+                position = gathered(state.positions, rows[0])
+                heights = np.sqrt(position.dot(position)) - parameters["planet_radius"]
+            if callable(density):
+                density = _checks.real_array("density", density(heights), heights.dtype)
+                _checks.require_one_or_many("density", density, (), len(heights))
+            if "scale_height" in parameters:
+                density = density * np.exp(-heights / parameters["scale_height"])
+        airspeed = gathered(state.linear_velocities, rows[0]) - parameters["wind"]
+        strength = -0.5 * parameters["drag_areas"] * density * np.sqrt(airspeed.dot(airspeed))
+        add_to(loads.forces, rows[0], airspeed * strength)

@@ -1,0 +1,139 @@
+"""Damped springs."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._formulas import rotation
+from .._formulas.algebra import Vector
+from .._storage.bodies import Rows
+from .._storage.selection import Where
+from .builtin import BuiltinModel, add_to, gathered
+from .state import Loads, State
+
+_CENTRE = (0.0, 0.0, 0.0)
+
+
+class AnchorSpring(BuiltinModel):
+    """Damped springs from bodies to fixed points.
+
+    The tension is ``stiffness * (length - rest_length) + damping * d(length)/dt``. Each parameter is one
+    value, one for each spring, or the name of state from `World.add_state`.
+
+    Parameters
+    ----------
+    anchors : array_like, shape (3,) or (n, 3)
+        The fixed ends, in metres, world axes.
+    stiffness : float or array_like, shape (n,)
+        In N/m.
+    damping : float or array_like, shape (n,)
+        In N s/m, along the spring.
+    rest_length : float or array_like, shape (n,)
+        In metres.
+    offsets : array_like, shape (3,) or (n, 3)
+        Where the springs hold the bodies: from the centre of mass, in metres, body axes.
+    where : index or Group, optional
+        A row that repeats gets several springs. By default all bodies, and later ones too unless a
+        parameter is an array with one value per body.
+    """
+
+    _name, _vectors = "anchor_spring", ("anchors", "offsets")
+
+    def __init__(
+        self,
+        anchors: ArrayLike | str,
+        *,
+        stiffness: ArrayLike | str,
+        damping: ArrayLike | str = 0.0,
+        rest_length: ArrayLike | str = 0.0,
+        offsets: ArrayLike | str = _CENTRE,
+        where: Where = None,
+    ) -> None:
+        super().__init__(
+            where,
+            anchors=anchors,
+            stiffness=stiffness,
+            damping=damping,
+            rest_length=rest_length,
+            offsets=offsets,
+        )
+
+    @staticmethod
+    def _apply(state: State, loads: Loads, *rows: Rows, **parameters: Any) -> None:
+        end = _End.of(state, rows[0], parameters["offsets"])
+        end.pull(loads, _tension(parameters["anchors"] - end.point, -end.velocity, parameters))
+
+
+class Spring(BuiltinModel):
+    """Damped springs between pairs of bodies. A spring goes when either of its bodies is removed.
+
+    The tension is ``stiffness * (length - rest_length) + damping * d(length)/dt``. Each parameter is one
+    value, one for each spring, or the name of state from `World.add_state`, read on the first body.
+
+    Parameters
+    ----------
+    first, second : index or Group
+        The n bodies at each end. Rows may repeat, and one body pairs with all of the other end.
+    stiffness : float or array_like, shape (n,)
+        In N/m.
+    damping : float or array_like, shape (n,)
+        In N s/m, along the spring.
+    rest_length : float or array_like, shape (n,)
+        In metres.
+    first_offsets, second_offsets : array_like, shape (3,) or (n, 3)
+        Where the springs hold the bodies: from the centre of mass, in metres, body axes.
+    """
+
+    _name, _ends, _vectors = "spring", ("first", "second"), ("first_offsets", "second_offsets")
+
+    def __init__(
+        self,
+        first: Where,
+        second: Where,
+        *,
+        stiffness: ArrayLike | str,
+        damping: ArrayLike | str = 0.0,
+        rest_length: ArrayLike | str = 0.0,
+        first_offsets: ArrayLike | str = _CENTRE,
+        second_offsets: ArrayLike | str = _CENTRE,
+    ) -> None:
+        offsets = {"first_offsets": first_offsets, "second_offsets": second_offsets}
+        super().__init__(
+            first, second, stiffness=stiffness, damping=damping, rest_length=rest_length, **offsets
+        )
+
+    @staticmethod
+    def _apply(state: State, loads: Loads, *rows: Rows, **parameters: Any) -> None:
+        first = _End.of(state, rows[0], parameters["first_offsets"])
+        second = _End.of(state, rows[1], parameters["second_offsets"])
+        force = _tension(second.point - first.point, second.velocity - first.velocity, parameters)
+        first.pull(loads, force)
+        second.pull(loads, -force)
+
+
+class _End(NamedTuple):
+    rows: Rows
+    arm: Vector
+    point: Vector
+    velocity: Vector
+
+    @classmethod
+    def of(cls, state: State, rows: Rows, offset: Vector) -> "_End":
+        arm = rotation.matrix(gathered(state.quaternions, rows)) @ offset
+        velocity = gathered(state.linear_velocities, rows) + gathered(state.angular_velocities, rows).cross(
+            arm
+        )
+        return cls(rows, arm, gathered(state.positions, rows) + arm, velocity)
+
+    def pull(self, loads: Loads, force: Vector) -> None:
+        add_to(loads.forces, self.rows, force)
+        add_to(loads.torques, self.rows, self.arm.cross(force))
+
+
+def _tension(span: Vector, span_rate: Vector, parameters: dict[str, Any]) -> Vector:
+    """Return the force on the end that `span` starts from."""
+    length = np.sqrt(span.dot(span))
+    along = span * np.where(length > 0, 1 / length, 0)
+    stretch = length - parameters["rest_length"]
+    return along * (parameters["stiffness"] * stretch + parameters["damping"] * along.dot(span_rate))

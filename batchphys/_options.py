@@ -1,0 +1,100 @@
+"""The options of integration and sleep."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from . import _checks
+from ._formulas.rotation import SERIES_RANGE
+from ._formulas.transform import Turning
+
+
+@dataclass(frozen=True)
+class Euler:
+    """Bullet's first-order step.
+
+    Parameters
+    ----------
+    gyroscopic : {"implicit", "explicit", "none"}
+        How the term w x I w is integrated. "implicit" is stable and loses energy; "explicit" gains it.
+    max_angular_step : float or None
+        Bullet's clamp on the turn of one step, in radians. None gives the exact exponential map.
+    rotation : {"exp", "derivative"}
+        Turn by the exponential map, or add the quaternion's derivative and normalise, with no clamp.
+    """
+
+    gyroscopic: str = "implicit"
+    max_angular_step: float | None = math.pi / 4
+    rotation: str = "exp"
+
+    def __post_init__(self) -> None:
+        _checks.one_of("gyroscopic", self.gyroscopic, ("implicit", "explicit", "none"))
+        _checks.one_of("rotation", self.rotation, ("exp", "derivative"))
+        if self.max_angular_step is not None:
+            angle = _checks.positive_number("max_angular_step", self.max_angular_step)
+            object.__setattr__(self, "max_angular_step", angle)
+
+
+@dataclass(frozen=True)
+class Verlet:
+    """A second-order symplectic splitting. A free body keeps its angular momentum to rounding."""
+
+
+@dataclass(frozen=True)
+class RK4:
+    """Runge-Kutta-Munthe-Kaas: fourth order in position and in attitude."""
+
+
+Method = Euler | Verlet | RK4
+METHODS: dict[str, type[Method]] = {"euler": Euler, "verlet": Verlet, "rk4": RK4}
+
+
+@dataclass(frozen=True)
+class Sleep:
+    """When bodies fall asleep.
+
+    Parameters
+    ----------
+    linear : float
+        The speed to stay under, in m/s.
+    angular : float
+        The spin to stay under, in rad/s.
+    time : float
+        How long to stay under both, in seconds.
+    """
+
+    linear: float = 0.8
+    angular: float = 1.0
+    time: float = 2.0
+
+    def __post_init__(self) -> None:
+        for name in ("linear", "angular", "time"):
+            object.__setattr__(self, name, _checks.number(name, getattr(self, name), least=0))
+
+
+def as_method(method: Any) -> Method:
+    """Return the method object for a name or an object."""
+    return method if isinstance(method, Method) else METHODS[_checks.one_of("method", method, METHODS)]()
+
+
+def method_name(method: Method) -> str:
+    """Return "euler", "verlet" or "rk4"."""
+    return next(name for name, kind in METHODS.items() if isinstance(method, kind))
+
+
+def as_sleep(sleeping: Any) -> Sleep | None:
+    """Return the thresholds for True, False or a `Sleep`."""
+    if isinstance(sleeping, Sleep):
+        return sleeping
+    try:
+        return Sleep() if _checks.flag("sleeping", sleeping) else None
+    except TypeError:
+        raise TypeError(f"sleeping must be True, False or a Sleep; got {sleeping!r}") from None
+
+
+def turning_of(method: Method) -> Turning:
+    """Return how a method carries an attitude on at constant spin."""
+    if not isinstance(method, Euler):
+        return Turning("exp", math.inf)
+    limit = math.inf if method.max_angular_step is None else min(method.max_angular_step / 2, 1e18) ** 2
+    return Turning("series" if method.rotation == "exp" and limit <= SERIES_RANGE else method.rotation, limit)

@@ -1,0 +1,83 @@
+"""Where a world's time goes."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from . import _checks
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Profiler:
+    """Counts and times a world's stages. Get it from `World.profiler`, and print it for a table.
+
+    It is off, and free, until `enabled` is set or it is entered with ``with``.
+
+    Attributes
+    ----------
+    calls : int
+        Calls that stepped the world, or could have.
+    substeps : int
+        The steps that those calls ran.
+    seconds : dict of str to float
+        Wall-clock time in each stage. All the arithmetic of a step is fused into the stage "integrate".
+    """
+
+    __slots__ = ("_enabled", "_runs", "calls", "seconds", "substeps")
+
+    def __init__(self) -> None:
+        self._enabled = False
+        self.reset()
+
+    @property
+    def enabled(self) -> bool:
+        """Whether it is counting."""
+        return self._enabled
+
+    @enabled.setter
+    def enabled(self, value: bool) -> None:
+        self._enabled = _checks.flag("enabled", value)
+
+    def reset(self) -> None:
+        """Forget what has been counted."""
+        self.calls = self.substeps = 0
+        self.seconds: dict[str, float] = {}
+        self._runs: dict[str, int] = {}
+
+    def _timed(self, stage: str, function: _Function) -> _Function:
+        if not self._enabled:
+            return function
+
+        def timed(*arguments: Any) -> Any:
+            start = time.perf_counter()
+            try:
+                return function(*arguments)
+            finally:
+                self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - start
+                self._runs[stage] = self._runs.get(stage, 0) + 1
+
+        return cast(_Function, timed)
+
+    def __enter__(self) -> "Profiler":
+        self.enabled = True
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.enabled = False
+
+    def __repr__(self) -> str:
+        if not self.seconds and not self.calls and not self._enabled:
+            return "The profiler is off. Turn it on with: world.profiler.enabled = True"
+        total = sum(self.seconds.values()) or 1.0
+        width = max(map(len, ["stage", *self.seconds]))
+        lines = [
+            f"{self.calls:,} calls, {self.substeps:,} substeps",
+            f"{'stage':<{width}} {'runs':>9} {'total ms':>10} {'us/substep':>11} {'share':>6}",
+        ]
+        for stage, seconds in self.seconds.items():
+            times = (
+                f"{seconds * 1e3:10.3f} {seconds * 1e6 / max(self.substeps, 1):11.2f} {seconds / total:6.0%}"
+            )
+            lines.append(f"{stage:<{width}} {self._runs[stage]:9,} {times}")
+        return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Drive the kernels: choose them, feed them, and call Python between them."""

@@ -1,0 +1,52 @@
+"""What an accelerometer at each centre of mass would read."""
+
+import numpy as np
+
+from .._formulas import rotation
+from .._formulas.algebra import Vector
+from .._formulas.body import Body
+from .._formulas.step import model_loads
+from .._models.calls import call_model
+from .._models.state import State
+from .._storage.bodies import StoredColumns
+from .._storage.simulation import Simulation
+from .._trace.ops import select
+from . import planes
+from .stages import load_sums
+
+
+def specific_forces(simulation: Simulation) -> np.ndarray:
+    """Return acceleration minus gravity, in body axes, (N, 3)."""
+    bodies = simulation.bodies
+    columns = StoredColumns(bodies)
+    body, motion = Body(columns, Vector(simulation.gravity.tolist())), columns.motion()
+    felt, unfelt = (
+        _modelled_force(simulation, motion.quaternion, gravitational) for gravitational in (False, True)
+    )
+    if "forces" in simulation.pending | simulation.acted:
+        felt += columns.vector("forces")
+    felt += Vector(planes.contact_wrench(simulation)[:, :3].T)
+    with np.errstate(all="ignore"):  # static bodies have no mass
+        per_mass = np.where(body.mass > 0, 1 / body.mass, 0)
+        damping = motion.velocity * np.nan_to_num(body.linear_decay, neginf=0)
+        free, supported = felt * per_mass + damping, -(body.gravity + unfelt * per_mass)
+        held = simulation.held()
+        reading = Vector(
+            select(held | lock, *pair) for lock, *pair in zip(body.linear_locks, supported, free, strict=True)
+        )
+        return (rotation.matrix(motion.quaternion).T @ reading).to_array().astype(bodies.dtype)
+
+
+def _modelled_force(simulation: Simulation, quaternion: Vector, gravitational: bool) -> Vector:
+    _, loads = load_sums(simulation)
+    state = State(simulation.bodies, simulation.clock.time(), {})
+    was_busy = simulation.busy
+    try:
+        simulation.busy = True
+        for name, model in simulation.models.items():
+            if model.gravitational == gravitational:
+                call_model(name, model.function, state, loads)
+    finally:
+        simulation.busy = was_busy
+    with np.errstate(all="ignore"):
+        return model_loads(quaternion, *(Vector(total.T) for total in loads._sums)).force

@@ -1,0 +1,93 @@
+"""Apply forces, torques and impulses."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._formulas import kernels
+from .._formulas.algebra import ZERO, Vector
+from .._formulas.body import Body, wrench
+from .._models.builtin import add_to
+from .._storage.bodies import Rows, StoredColumns, count_of, listed
+from .._storage.selection import Where, select_rows
+from .._storage.simulation import Simulation
+from .side_kernels import SideKernels
+
+
+class Load:
+    """The checked arguments of one call that applies something."""
+
+    __slots__ = ("in_body_axes", "offsets", "rows", "simulation", "vectors")
+
+    def __init__(
+        self, simulation: Simulation, name: str, vectors: Any, where: Where, offsets: Any, frame: str
+    ) -> None:
+        simulation.require_idle(f"apply {name}")
+        bodies = simulation.bodies
+        self.simulation, self.rows = simulation, select_rows(bodies, where)
+        count = count_of(self.rows)
+        self.in_body_axes = _checks.one_of("frame", frame, ("world", "body")) == "body"
+        self.vectors = _checks.per_body(name, vectors, (3,), count, bodies.dtype)
+        self.offsets = (
+            None if offsets is None else _checks.per_body("offsets", offsets, (3,), count, bodies.dtype)
+        )
+
+    def hold(self, target: str, side_kernels: SideKernels) -> None:
+        """Add to the "forces" or the "torques" that wait for the next step."""
+        simulation, rows = self.simulation, self.rows
+        bodies = simulation.bodies
+        if not count_of(rows):
+            return
+        sums = (target,) if self.offsets is None else (target, "torques")
+        arrays = [bodies.allocate(name) for name in sums]
+        fresh = (target not in simulation.pending, "torques" not in simulation.pending)
+        if isinstance(rows, slice) and count_of(rows) == bodies.count and simulation.backend == "numba":
+            kernel = side_kernels.get(kernels.add_load, target, self.in_body_axes, len(sums) == 2, fresh)
+            kernel.bind("vectors", self._interleaved(self.vectors))
+            if self.offsets is not None:
+                kernel.bind("offsets", self._interleaved(self.offsets))
+            kernel.run(bodies.count)
+        else:
+            for array, is_fresh, term in zip(arrays, fresh, self._in_world_axes(), strict=False):
+                if is_fresh:
+                    array.fill(0)
+                add_to(array.T, rows, term)
+        simulation.pending = simulation.pending.union(sums)
+        if simulation.acted:
+            simulation.acted = simulation.acted.difference(sums)
+        if simulation.sleep:
+            self._wake()
+
+    def kick(self, *, is_torque: bool) -> None:
+        """Change the velocities of dynamic bodies at once."""
+        bodies = self.simulation.bodies
+        rows, repeats = np.unique(listed(self.rows), return_inverse=True)
+        first, second = self._in_world_axes()
+        totals = np.zeros((2, len(rows), 3), bodies.dtype)
+        for total, term in zip(totals, (ZERO, first) if is_torque else (first, second or ZERO), strict=True):
+            add_to(total, repeats, term)
+        movable = ~(bodies.read("anchored", rows) | bodies.read("stopped", rows))
+        columns = StoredColumns(bodies, rows[movable])
+        with np.errstate(all="ignore"):
+            kicked = Body(columns).kicked(columns.motion(), *(Vector(total[movable].T) for total in totals))
+        bodies.write("linear_velocities", rows[movable], kicked.velocity.to_array())
+        bodies.write("angular_velocities", rows[movable], kicked.spin.to_array())
+        self._wake()
+
+    def _in_world_axes(self) -> tuple[Vector, Any]:
+        bodies = self.simulation.bodies
+        quaternion = StoredColumns(bodies, self.rows).vector("quaternions") if self.in_body_axes else None
+        offset = None if self.offsets is None else Vector.of_columns(self.offsets)
+        with np.errstate(all="ignore"):
+            return wrench(Vector.of_columns(self.vectors), offset, quaternion)
+
+    def _interleaved(self, values: np.ndarray) -> np.ndarray:
+        count = self.simulation.bodies.count
+        return (
+            np.ascontiguousarray(values) if values.size == 3 * count else np.tile(values.ravel(), (count, 1))
+        )
+
+    def _wake(self) -> None:
+        rows: Rows = listed(self.rows)
+        self.simulation.wake(rows[np.broadcast_to(self.vectors.any(axis=-1), rows.shape)])

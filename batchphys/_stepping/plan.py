@@ -1,0 +1,97 @@
+"""The kernels of one variant of the step, bound to one world's arrays."""
+
+import numpy as np
+
+from .._backends import kernel_type
+from .._backends.kernel import Kernel, allocate_rows
+from .._formulas.step import Variant, step
+from .._options import Sleep, turning_of
+from .._profiler import Profiler
+from .._storage.simulation import Simulation
+from .._trace.program import CARRIED_MASKS, trace_formula
+from . import planes
+from .events import Events
+from .stages import Stages
+from .variants import step_variant
+
+_BATCH_SECONDS = 0.25  # how long Ctrl-C may have to wait
+
+
+class Plan:
+    """Runs steps of one length. It is valid until the bodies' version changes."""
+
+    def __init__(
+        self, simulation: Simulation, profiler: Profiler, kernels: dict[Variant, list[Kernel]]
+    ) -> None:
+        """Reuse, or add to, the world's `kernels`."""
+        self._simulation = simulation
+        bodies = simulation.bodies
+        variant = step_variant(simulation)
+        traced = trace_formula(step, bodies.dtype, variant)
+        if variant not in kernels:
+            kind = kernel_type(simulation.backend)
+            kernels[variant] = [kind(program, simulation.threads) for program in traced.programs]
+        *early, last = kernels[variant]
+
+        sleep = simulation.sleep or Sleep()
+        with np.errstate(over="ignore"):
+            self._table = np.array(
+                [0.0, turning_of(simulation.method).limit, *simulation.gravity], bodies.dtype
+            )
+            thresholds = np.array(
+                [np.square(sleep.linear), np.square(sleep.angular), sleep.time], bodies.dtype
+            )
+        arrays = {**bodies.arrays, **planes.tables(simulation), "step": self._table, "sleep": thresholds}
+        self._stages = self._events = None
+        if variant.calls_python:
+            self._stages = Stages(simulation, profiler)
+            arrays.update(self._stages.arrays)
+            for name, rows in traced.carried_rows.items():
+                arrays[name] = allocate_rows(
+                    rows, bodies.count, bool if name == CARRIED_MASKS else bodies.dtype
+                )
+        if simulation.events:
+            self._events = Events(
+                simulation, profiler, [name for name in last.program.written if name in bodies.arrays]
+            )
+            arrays.update(self._events.arrays)
+        for kernel in kernels[variant]:
+            kernel.bind_all(arrays)
+        last.bind("tally", simulation.clock.tally)
+
+        self._early = [
+            (profiler._timed("integrate", k.run), f) for k, f in zip(early, traced.pauses, strict=True)
+        ]
+        self._last = profiler._timed("integrate", last.run)
+        self._damped = "retention" in variant.layout.in_use
+        self.h = 0.0
+        self.has_kinematic = bodies.varies("kinematic")
+        self.run = self._run_singly if self._stages or self._events else self._last
+        seconds = (bodies.count + last.overhead_bodies) * last.program.cost * last.seconds_per_operation
+        seconds *= max(len(simulation.planes), 1)
+        self.batch = max(int(_BATCH_SECONDS / seconds / (100 if self._stages or self._events else 1)), 1)
+
+    def use_step(self, h: float) -> None:
+        """Take steps of `h` seconds from now on."""
+        bodies = self._simulation.bodies
+        self._table[0] = h
+        if self._damped:
+            rates = bodies.arrays["decay_rates"][:, : bodies.count]
+            bodies.arrays["retention"][:, : bodies.count] = np.exp(np.multiply(rates, h, dtype=np.float64))
+        self.h = h
+
+    def _run_singly(self, count: int, steps: int) -> None:
+        def one_step() -> None:
+            for run, fraction in self._early:
+                run(count, 1)
+                assert self._stages
+                self._stages.evaluate(fraction)
+            self._last(count, 1)
+
+        if self._events:
+            self._events.forget()
+        for _ in range(steps):
+            if self._events:
+                self._events.watch(one_step)
+            else:
+                one_step()

@@ -1,0 +1,53 @@
+"""Run the small programs of a world: motion states, and loads on all its bodies."""
+
+from collections.abc import Callable, Hashable
+
+import numpy as np
+
+from .._backends import kernel_type
+from .._backends.kernel import Kernel, allocate_rows
+from .._formulas import kernels
+from .._options import turning_of
+from .._storage.simulation import Simulation
+from .._trace.program import trace_formula
+from .variants import pose_layout
+
+
+class SideKernels:
+    """Keeps those kernels bound for as long as the bodies' version lasts."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
+        self._kernels: dict[Hashable, Kernel] = {}
+        self._version = -1
+        self._drift = np.zeros(2, simulation.bodies.dtype)
+
+    def get(self, formula: Callable[..., None], *options: Hashable) -> Kernel:
+        """Return the kernel of a formula, bound to the bodies' arrays."""
+        simulation = self._simulation
+        bodies = simulation.bodies
+        if self._version != bodies.version:
+            self._version = bodies.version
+            for stale in self._kernels.values():
+                stale.arrays.clear()
+        kernel = self._kernels.get((formula, options))
+        if kernel is None:
+            (program,) = trace_formula(formula, bodies.dtype, *options).programs
+            kernel = self._kernels[formula, options] = kernel_type(simulation.backend)(
+                program, simulation.threads
+            )
+        return kernel if kernel.arrays else kernel.bind_all({**bodies.arrays, "drift": self._drift})
+
+    def motion_states(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the poses to draw."""
+        simulation = self._simulation
+        bodies, clock, turning = simulation.bodies, simulation.clock, turning_of(simulation.method)
+        self._drift[:] = (
+            clock.remainder - (clock.lag if simulation.interpolation == "latency" else 0),
+            turning.limit,
+        )
+        kernel = self.get(kernels.motion_state, pose_layout(simulation), turning.rule)
+        poses = allocate_rows(7, bodies.count, bodies.dtype, zeroed=False)
+        kernel.bind("poses", poses)
+        kernel.run(bodies.count)
+        return poses[:3, : bodies.count].T, poses[3:, : bodies.count].T

@@ -1,0 +1,1 @@
+"""What a world holds: the bodies' arrays, their handles, and the clock."""

@@ -1,0 +1,181 @@
+"""The bodies' arrays: one contiguous row for each component of each field."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._backends.kernel import allocate_rows
+from .._formulas.algebra import Vector
+from .._formulas.columns import Columns
+from .fields import FIELDS, Field
+
+Rows: TypeAlias = slice | np.ndarray  # a slice has explicit, non-negative bounds and a step of one
+
+
+class Bodies:
+    """Structure-of-arrays storage. It checks nothing."""
+
+    def __init__(self, dtype: np.dtype) -> None:
+        self.dtype = dtype
+        self.count = 0
+        self.fields = dict(FIELDS)
+        self.arrays: dict[str, np.ndarray] = {}
+        self.version = 0  # changes whenever a kernel may have to be chosen or bound again
+        self.membership = 0  # changes whenever bodies come or go
+        self.next_id = 0
+        self._capacity = 0
+        self._ids = np.zeros(0, np.int64)
+        self._live: dict[str, np.ndarray] = {}
+        self._varies: dict[str, bool] = {}
+        for name, field in FIELDS.items():
+            if field.always:
+                self.allocate(name)
+
+    @property
+    def ids(self) -> np.ndarray:
+        """A number for each body that it keeps for life. They rise with the rows."""
+        return self._ids[: self.count]
+
+    @property
+    def everyone(self) -> slice:
+        """All rows."""
+        return slice(0, self.count)
+
+    def allocate(self, name: str) -> np.ndarray:
+        """Return a field's array, making it if need be."""
+        if name not in self.arrays:
+            self.arrays[name] = self._new_array(name, self._capacity)
+            self.reset(name, self.everyone)
+            self.version += 1
+        return self.arrays[name]
+
+    def declare(self, name: str, field: Field) -> None:
+        """Add a field."""
+        self.fields[name] = field
+        self.allocate(name)
+
+    def discard(self, name: str) -> None:
+        """Free a field's array, so that it reads as its default. A declared field is gone altogether."""
+        self.arrays.pop(name, None)
+        self._varies.pop(name, None)
+        self._live.pop(name, None)
+        if name not in FIELDS:
+            del self.fields[name]
+        self.version += 1
+
+    def live(self, name: str) -> np.ndarray:
+        """Return the writable (N, ...) view that users get. It turns read-only when bodies come or go."""
+        view = self._live.get(name)
+        if view is None:
+            view = self._live[name] = self.shaped(name, self.allocate(name)[:, : self.count])
+        return view
+
+    def read(self, name: str, rows: Rows | None = None) -> np.ndarray:
+        """Return a field as a read-only (n, ...) array, which may be a view."""
+        rows = self.everyone if rows is None else rows
+        if name in self.arrays:
+            values = self.shaped(name, self.arrays[name][:, rows])
+            values.flags.writeable = False
+            return values
+        field = self.fields[name]
+        default = np.array(field.default, field.dtype(self.dtype)).reshape(field.shape)
+        return np.broadcast_to(default, (count_of(rows), *field.shape))
+
+    def shaped(self, name: str, components: np.ndarray) -> np.ndarray:
+        """View (components, n) as users see the field: (n, ...)."""
+        return components.T.reshape(components.shape[1], *self.fields[name].shape)
+
+    def write(self, name: str, rows: Rows, values: Any) -> None:
+        """Write one value, or one for each row."""
+        field = self.fields[name]
+        components = np.asarray(values).reshape(-1, len(field.default)).T
+        if not field.always:
+            varies = bool((field.default != components.T).any())
+            if not varies and name not in self.arrays:
+                return
+            if name in self._varies and not (varies and self._varies[name]):
+                del self._varies[name]
+                self.version += 1
+        self.allocate(name)[:, rows] = components
+
+    def reset(self, name: str, rows: Rows) -> None:
+        """Put the default back, in a field that `varies` is not asked about."""
+        if name in self.arrays:
+            default = self.fields[name].default
+            self.arrays[name][:, rows] = np.array(default)[:, None] if any(default) else 0
+
+    def varies(self, name: str) -> bool:
+        """Say whether any body departs from the default, in a field that changes only through `write`."""
+        if name not in self.arrays:
+            return False
+        if name not in self._varies:
+            self._varies[name] = bool(
+                (self.fields[name].default != self.arrays[name][:, : self.count].T).any()
+            )
+        return self._varies[name]
+
+    def append(self, count: int, values: Mapping[str, Any]) -> slice:
+        """Add bodies, with defaults for the fields not in `values`, and return their rows."""
+        rows = slice(self.count, self.count + count)
+        if rows.stop > self._capacity:
+            self._move(max(rows.stop, self._capacity + self._capacity // 2), self.everyone)
+        self._ids[rows] = np.arange(self.next_id, self.next_id + count)
+        self.next_id += count
+        self._resized(rows.stop)
+        for name in self.arrays.keys() - values.keys():
+            self.reset(name, rows)
+        for name, value in values.items():
+            self.write(name, rows, value)
+        return rows
+
+    def keep(self, rows: np.ndarray) -> None:
+        """Drop all bodies but these. They move to new memory, so old views never show another body."""
+        self._move(len(rows), rows)
+        self._varies.clear()
+        self._resized(len(rows))
+
+    def _move(self, capacity: int, rows: Rows) -> None:
+        count = count_of(rows)
+        ids = np.empty(capacity, np.int64)
+        ids[:count] = self._ids[rows]
+        arrays = {name: self._new_array(name, capacity) for name in self.arrays}
+        for name, array in arrays.items():
+            for new, old in zip(array, self.arrays[name], strict=True):
+                new[:count] = old[rows]
+        self.arrays, self._ids, self._capacity = arrays, ids, capacity
+
+    def _new_array(self, name: str, capacity: int) -> np.ndarray:
+        field = self.fields[name]
+        return allocate_rows(len(field.default), capacity, field.dtype(self.dtype))
+
+    def _resized(self, count: int) -> None:
+        for view in self._live.values():
+            view.flags.writeable = False
+        self._live.clear()
+        self.count = count
+        self.version += 1
+        self.membership += 1
+
+
+class StoredColumns(Columns):
+    """The fields of some rows, as NumPy rows, for calling a formula directly."""
+
+    def __init__(self, bodies: Bodies, rows: Rows | None = None) -> None:
+        self._bodies = bodies
+        self._rows = bodies.everyone if rows is None else rows
+
+    def vector(self, name: str) -> Vector:
+        """Return the components of a field."""
+        array = self._bodies.arrays.get(name)
+        return Vector(self._bodies.fields[name].default if array is None else array[:, self._rows])
+
+
+def count_of(rows: Rows) -> int:
+    """Return how many rows there are."""
+    return rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+
+
+def listed(rows: Rows) -> np.ndarray:
+    """Return the rows as integers."""
+    return np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows

@@ -1,0 +1,79 @@
+"""The one table of body fields, which drives add, set, remove and save."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Field:
+    """One per-body quantity. It holds truth values if its default does."""
+
+    default: tuple[Any, ...]
+    shape: tuple[int, ...]
+    always: bool = False  # or else it takes memory and time only once a body departs from the default
+    saved: bool = True  # or else it is worked out from the others
+    resets: bool = False  # goes back to its default when `set` restarts a body
+    wide: bool = False  # float64 in every world
+
+    @property
+    def is_mask(self) -> bool:
+        """Whether it holds truth values."""
+        return isinstance(self.default[0], bool)
+
+    def dtype(self, world_dtype: np.dtype) -> np.dtype:
+        """Return the type that it is stored in."""
+        return np.dtype(bool) if self.is_mask else np.dtype(np.float64) if self.wide else world_dtype
+
+
+def field(default: Any, **options: bool) -> Field:
+    """Return a field with the shape and the value of `default`."""
+    array = np.asarray(default)
+    return Field(tuple(array.ravel().tolist()), array.shape, **options)
+
+
+_ZERO, _IDENTITY, _FREE = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0), (False, False, False)
+
+FIELDS: dict[str, Field] = {
+    # State
+    "positions": field(_ZERO, always=True),
+    "quaternions": field(_IDENTITY, always=True),
+    "linear_velocities": field(_ZERO, always=True),
+    "angular_velocities": field(_ZERO, always=True),
+    # Parameters
+    "masses": field(1.0, always=True),
+    "inertias": field((1.0, 1.0, 1.0), always=True),
+    "principal_axes": field(_IDENTITY),
+    "linear_damping": field(0.0),
+    "angular_damping": field(0.0),
+    "gravity_scale": field(1.0),
+    "linear_locks": field(_FREE),
+    "angular_locks": field(_FREE),
+    "kinematic": field(False),
+    "shape_kinds": field(0.0),
+    "shape_sizes": field(_ZERO),
+    "shape_meshes": field(0.0),
+    "inertia_from_shape": field(False),
+    "friction": field(1.0),
+    "restitution": field(1.0),
+    "rolling_friction": field(1.0),
+    # What waits for the next step
+    "forces": field(_ZERO),
+    "torques": field(_ZERO),
+    "has_target": field(False),
+    "target_positions": field(_ZERO),
+    "target_quaternions": field(_IDENTITY),
+    # What steps leave behind
+    "clamped": field(False, always=True, resets=True),
+    "asleep": field(False),
+    "sleep_timers": field(0.0),
+    "stopped": field(False, resets=True),
+    "restarted": field(False),
+    # Worked out from the parameters
+    "gyroscopic_ratios": field(_ZERO, always=True, saved=False),
+    "static": field(False, saved=False),
+    "anchored": field(False, saved=False),  # static or kinematic
+    "decay_rates": field((0.0, 0.0), saved=False),
+    "retention": field((1.0, 1.0), saved=False),
+}

@@ -1,0 +1,144 @@
+"""Everything that a world is, in one place."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._formulas.transform import MOTION_FIELDS
+from .._meshes import MeshData
+from .._options import Method, Sleep
+from .bodies import Bodies, Rows
+from .clock import Clock
+from .edits import USER_STATE
+from .fields import field
+from .selection import Group
+
+NO_LOADS: frozenset[str] = frozenset()
+
+
+class ModelEntry(NamedTuple):
+    """A force model in a world."""
+
+    function: Callable[..., Any]
+    gravitational: bool
+
+
+class EventEntry(NamedTuple):
+    """An event in a world. With no function it only keeps its results."""
+
+    function: Callable[..., Any] | None
+    terminal: bool
+    direction: int
+
+
+@dataclass(frozen=True)
+class Plane:
+    """A static, infinite plane, from `World.add_plane`. Bodies stay on the side that `normal` points to.
+
+    Attributes
+    ----------
+    normal : tuple of 3 floats
+        A unit vector in world axes.
+    point : tuple of 3 floats
+        A point on the plane, in metres.
+    friction, restitution : float
+    rolling_friction, spinning_friction : float
+        In metres.
+    """
+
+    normal: tuple[float, float, float]
+    point: tuple[float, float, float]
+    friction: float
+    restitution: float
+    rolling_friction: float
+    spinning_friction: float
+
+
+class Simulation:
+    """A world's settings and contents. After a change that a kernel depends on, call `changed`."""
+
+    def __init__(
+        self,
+        *,
+        fixed_dt: float,
+        gravity: np.ndarray,
+        method: Method,
+        interpolation: str,
+        sleep: Sleep | None,
+        dtype: np.dtype,
+        backend: str,
+        threads: int | None,
+    ) -> None:
+        self.fixed_dt, self.gravity, self.method, self.sleep = fixed_dt, gravity, method, sleep
+        self.interpolation, self.backend, self.threads = interpolation, backend, threads
+        self.bodies = Bodies(dtype)
+        self.clock = Clock(fixed_dt)
+        self.groups: dict[str, Group] = {}
+        self.meshes: list[MeshData] = []
+        self.planes: list[Plane] = []
+        self.models: dict[str, ModelEntry] = {}
+        self.user_state: dict[str, Callable[..., Any] | None] = {}  # the derivatives
+        self.events: dict[str, EventEntry] = {}
+        self.pending = NO_LOADS  # which of "forces" and "torques" wait for the next step
+        self.acted = NO_LOADS  # which of them still hold what acted in the last step
+        self.busy = False
+
+    def changed(self) -> None:
+        """Have the kernels chosen and bound again."""
+        self.bodies.version += 1
+
+    def require_idle(self, action: str) -> None:
+        """Raise if a step is under way."""
+        if self.busy:
+            raise RuntimeError(
+                f"cannot {action} while the world is stepping. Force models, derivatives and events may only "
+                "read their `state`, and one world must not be used from two threads at once"
+            )
+
+    def wake(self, rows: Rows) -> None:
+        """Wake bodies, and restart their sleep timers."""
+        if self.sleep:
+            self.bodies.reset("asleep", rows)
+            self.bodies.reset("sleep_timers", rows)
+
+    def asleep(self) -> np.ndarray:
+        """Return who sleeps. A written velocity counts as waking before the next step has seen it."""
+        read = self.bodies.read
+        if not self.sleep:
+            return np.zeros(self.bodies.count, bool)
+        return read("asleep") & ~(
+            read("linear_velocities").any(axis=1) | read("angular_velocities").any(axis=1)
+        )
+
+    def held(self) -> np.ndarray:
+        """Return the bodies that steps do not move: static, kinematic, asleep or stopped."""
+        return self.bodies.read("anchored") | self.bodies.read("stopped") | self.asleep()
+
+    def all_held(self) -> bool:
+        """Say whether steps move no body at all."""
+        read = self.bodies.read
+        return bool((read("anchored") | read("stopped") | read("asleep")).all() and self.held().all())
+
+    def state_fields(self) -> list[str]:
+        """Return the fields of a body's full state, the user's included."""
+        return [*MOTION_FIELDS, *(USER_STATE + name for name in self.user_state)]
+
+    def integrated_fields(self) -> tuple[str, ...]:
+        """Return the fields of the user's state that has a derivative."""
+        return tuple(USER_STATE + name for name, derivative in self.user_state.items() if derivative)
+
+    def declare_event_fields(self) -> None:
+        """Give every event somewhere to keep the time and the full state."""
+        shapes = {"times": (), **{name: self.bodies.fields[name].shape for name in self.state_fields()}}
+        for event in self.events:
+            for name, shape in shapes.items():
+                if event_field(event, name) not in self.bodies.fields:
+                    empty = field(np.full(shape, np.nan), always=True, resets=True, wide=name == "times")
+                    self.bodies.declare(event_field(event, name), empty)
+
+
+def event_field(event: str, name: str) -> str:
+    """Return the field in which an event keeps `name`."""
+    return f"event:{name}:{event}"

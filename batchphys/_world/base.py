@@ -1,0 +1,146 @@
+"""A world's options and clock."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .. import _checks
+from .._backends import resolve_backend
+from .._options import Method, Sleep, as_method, as_sleep
+from .._profiler import Profiler
+from .._stepping.side_kernels import SideKernels
+from .._stepping.stepper import Stepper
+from .._storage.simulation import Simulation
+
+
+class WorldBase:
+    """What every part of `World` shares."""
+
+    __slots__ = ("__weakref__", "_side_kernels", "_simulation", "_stepper")
+
+    def __init__(
+        self,
+        *,
+        fixed_dt: float = 1 / 60,
+        gravity: ArrayLike = (0, 0, -9.81),
+        method: str | Method = "euler",
+        interpolation: str = "extrapolate",
+        sleeping: bool | Sleep = False,
+        dtype: DTypeLike = "float64",
+        backend: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        self._simulation = Simulation(
+            fixed_dt=_checks.positive_number("fixed_dt", fixed_dt),
+            gravity=_checks.vector("gravity", gravity),
+            method=as_method(method),
+            interpolation=_checks.one_of("interpolation", interpolation, ("extrapolate", "latency")),
+            sleep=as_sleep(sleeping),
+            dtype=_checks.float_dtype(dtype),
+            backend=resolve_backend(backend),
+            threads=_as_threads(threads),
+        )
+        self._stepper = Stepper(self._simulation)
+        self._side_kernels = SideKernels(self._simulation)
+
+    def __len__(self) -> int:
+        return self._simulation.bodies.count
+
+    @property
+    def gravity(self) -> np.ndarray:
+        """In m/s^2, world axes, shape (3,). Assign a whole vector to change it; a new one wakes all bodies."""
+        gravity = self._simulation.gravity.view()
+        gravity.flags.writeable = False
+        return gravity
+
+    @gravity.setter
+    def gravity(self, value: ArrayLike) -> None:
+        simulation = self._simulation
+        simulation.require_idle("change gravity")
+        gravity = _checks.vector("gravity", value)
+        if (gravity != simulation.gravity).any():
+            simulation.gravity = gravity
+            simulation.wake(simulation.bodies.everyone)
+            simulation.changed()
+
+    @property
+    def sleeping(self) -> Any:
+        """The `Sleep` thresholds, or False. Assign True, False or a `Sleep`; False wakes all bodies."""
+        return self._simulation.sleep or False
+
+    @sleeping.setter
+    def sleeping(self, value: bool | Sleep) -> None:
+        simulation = self._simulation
+        simulation.require_idle("change sleeping")
+        simulation.sleep = as_sleep(value)
+        if not simulation.sleep:
+            simulation.bodies.discard("asleep")
+            simulation.bodies.discard("sleep_timers")
+        simulation.changed()
+
+    @property
+    def fixed_dt(self) -> float:
+        """The length of a step, in seconds."""
+        return self._simulation.fixed_dt
+
+    @property
+    def method(self) -> Method:
+        """The integration method: an `Euler`, a `Verlet` or an `RK4`."""
+        return self._simulation.method
+
+    @property
+    def interpolation(self) -> str:
+        """The rule of `motion_states`: "extrapolate" or "latency"."""
+        return self._simulation.interpolation
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The type of the bodies' numbers: float64 or float32."""
+        return self._simulation.bodies.dtype
+
+    @property
+    def backend(self) -> str:
+        """The back end in use: "numpy" or "numba"."""
+        return self._simulation.backend
+
+    @property
+    def threads(self) -> int | None:
+        """The most threads that Numba may use; None is one per core. It can be changed, and no result will."""
+        return self._simulation.threads
+
+    @threads.setter
+    def threads(self, value: int | None) -> None:
+        self._simulation.require_idle("change threads")
+        self._simulation.threads = _as_threads(value)
+        self._stepper.drop_kernels()
+        self._side_kernels = SideKernels(self._simulation)
+
+    @property
+    def time(self) -> float:
+        """The sum of the steps run, in seconds. It leaves out the remainder and dropped time."""
+        return self._simulation.clock.time()
+
+    @property
+    def steps(self) -> int:
+        """The number of steps run."""
+        return self._simulation.clock.steps
+
+    @property
+    def remainder(self) -> float:
+        """The time given to `step_simulation` that does not yet make a whole step, in seconds."""
+        return self._simulation.clock.remainder
+
+    @property
+    def dropped_time(self) -> float:
+        """The time that `max_substeps` has cut off, in seconds."""
+        return self._simulation.clock.dropped_time
+
+    @property
+    def profiler(self) -> Profiler:
+        """This world's `Profiler`, which is off by default."""
+        return self._stepper.profiler
+
+
+def _as_threads(threads: int | None) -> int | None:
+    return None if threads is None else _checks.whole_number("threads", threads, least=1)

@@ -1,0 +1,65 @@
+"""`World` itself."""
+
+from .._options import method_name
+from .bodies import WorldBodies
+from .measuring import WorldMeasuring
+from .models import WorldModels
+from .recording import WorldRecording
+from .stepping import WorldStepping
+
+
+class World(WorldBodies, WorldStepping, WorldModels, WorldMeasuring, WorldRecording):
+    """Any number of rigid bodies, stored as arrays and stepped together.
+
+    Units are SI and radians, axes are right-handed, and Z is up.
+
+    Parameters
+    ----------
+    fixed_dt : float
+        The length of a step, in seconds.
+    gravity : array_like, shape (3,)
+        In m/s^2, world axes.
+    method : {"euler", "verlet", "rk4"}, Euler, Verlet or RK4
+        "euler" is Bullet's first-order step. The others are of second and fourth order.
+    interpolation : {"extrapolate", "latency"}
+        The rule of `motion_states`.
+    sleeping : bool or Sleep
+        Whether, and when, slow bodies stop being stepped.
+    dtype : {"float64", "float32"}
+    backend : {"auto", "numpy", "numba"}
+        "auto" takes Numba if it is installed.
+    threads : int, optional
+        The most threads that Numba may use. By default one per core. NumPy ignores it.
+
+    Examples
+    --------
+    >>> world = World()
+    >>> balls = world.add(positions=[(0, 0, 10), (1, 0, 20)])
+    >>> world.step(60)
+    >>> world.linear_velocities[balls, 2].round(2)
+    array([-9.81, -9.81])
+    """
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        simulation = self._simulation
+        parts = [
+            f"{len(self):,} {'body' if len(self) == 1 else 'bodies'} at {self.time:.6g} s",
+            f"{method_name(self.method)} at {1 / self.fixed_dt:.6g} Hz",
+            f"{self.backend}, {self.dtype}",
+        ]
+        counts = {
+            "asleep": self.asleep.sum(),
+            "stopped": self.stopped.sum(),
+            "planes": len(simulation.planes),
+        }
+        parts += [f"{name}: {count:,}" for name, count in counts.items() if count]
+        for title, names in (
+            ("groups", self.groups),
+            ("force models", self.force_models),
+            ("events", self.events),
+        ):
+            if names:
+                parts.append(f"{title}: {', '.join(list(names)[:3])}{', ...' if len(names) > 3 else ''}")
+        return f"<World: {'; '.join(parts)}>"

@@ -1,0 +1,35 @@
+import functools
+
+import hypothesis
+import numpy as np
+import pytest
+
+import batchphys as bp
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", params=["numpy", "numba"])
+def backend(request):
+    if request.param == "numba":
+        pytest.importorskip("numba")
+    return request.param
+
+
+@pytest.fixture(params=["euler", "verlet", "rk4"])
+def method(request):
+    return request.param
+
+
+@pytest.fixture
+def make_world(backend):
+    """`World`, on each back end in turn."""
+    return functools.partial(bp.World, backend=backend)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(2026)
