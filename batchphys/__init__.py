@@ -2,6 +2,7 @@
 
 from . import quaternion
 from ._event import Event
+from ._gyro import integrate_gyro
 from ._models.drag import Drag
 from ._models.gravity import CentralGravity, GravityGradient
 from ._models.springs import AnchorSpring, Spring
@@ -42,6 +43,7 @@ __all__ = [
     "State",
     "Verlet",
     "World",
+    "integrate_gyro",
     "integrate_transform",
     "quaternion",
 ]
