@@ -1,6 +1,5 @@
 """One whole step of one body, as a list of stages."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from .._trace.memory import Memory
@@ -9,6 +8,7 @@ from . import rotation
 from .algebra import ZERO, Vector
 from .body import Body, Loads
 from .columns import Layout, TracedColumns
+from .contact.resolve import ContactOptions, resolve_contact
 from .euler import euler_step
 from .method import Problem, Solution
 from .rk4 import rk4_step
@@ -33,7 +33,7 @@ class Variant(NamedTuple):
     calls_python: bool  # for force models, or for the derivatives of the user's state
     extra_fields: tuple[str, ...]  # the user's state that has a derivative
     keeps_slopes: bool  # for events
-    contact: Callable[[TracedColumns, Problem, Solution], Solution] | None
+    contact: ContactOptions | None
 
 
 def step(memory: Memory, variant: Variant) -> None:
@@ -71,7 +71,7 @@ def step(memory: Memory, variant: Variant) -> None:
 
     def finish(solution: Solution) -> tuple[()]:
         if variant.contact:
-            solution = variant.contact(columns, problem, solution)
+            solution = resolve_contact(columns, problem, solution, variant.contact)
         columns.write_motion(solution.end)
         when(solution.clamped, lambda: _mark_clamped(memory), ())
         if variant.sleeping:

@@ -1,21 +1,101 @@
-"""Contact."""
+"""A world's planes: adding them, feeding them to kernels, and reading what they did."""
 
-BODY_PARAMETERS = ()
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._formulas import solids
+from .._formulas.contact.plane import MEMORY, MEMORY_SIZE
+from .._formulas.contact.resolve import ContactOptions
+from .._options import Euler
+from .._storage.bodies import Rows
+from .._storage.fields import field
+from .._storage.simulation import Plane, Simulation
+from .hull_tables import hull_table
+
+BODY_PARAMETERS = (
+    "shape_kinds",
+    "shape_sizes",
+    "shape_meshes",
+    "friction",
+    "restitution",
+    "rolling_friction",
+)
+RESULTS = ("touching", "contact_wrench", "contact_step")
 
 
-def contact_options(simulation):
-    return None
+def checked_plane(
+    normal: ArrayLike,
+    point: ArrayLike,
+    friction: float,
+    restitution: float,
+    rolling_friction: float,
+    spinning_friction: float,
+) -> Plane:
+    """Return a plane, or say what is wrong with it."""
+    direction = _checks.vector("normal", normal)
+    if not direction.any():
+        raise ValueError(f"normal must be non-zero; got {direction.tolist()}")
+    if (
+        abs(np.hypot.reduce(direction) - 1) > 1e-15
+    ):  # a unit normal keeps its bits, so a loaded plane does too
+        direction /= np.abs(direction).max()
+        direction /= np.linalg.norm(direction)
+    return Plane(
+        normal=tuple(direction.tolist()),
+        point=tuple(_checks.vector("point", point).tolist()),
+        friction=_checks.number("friction", friction, least=0),
+        restitution=_checks.number("restitution", restitution, least=0, most=1),
+        rolling_friction=_checks.number("rolling_friction", rolling_friction, least=0),
+        spinning_friction=_checks.number("spinning_friction", spinning_friction, least=0),
+    )
 
 
-def tables(simulation):
-    return {}
+def add(simulation: Simulation, plane: Plane) -> None:
+    """Add a plane, with room in every body to remember it."""
+    bodies = simulation.bodies
+    simulation.planes.append(plane)
+    remembered = bodies.arrays.pop(MEMORY, None)
+    bodies.declare(MEMORY, field(np.zeros(MEMORY_SIZE * len(simulation.planes)), always=True, resets=True))
+    if remembered is not None:
+        bodies.arrays[MEMORY][: len(remembered)] = remembered
+    simulation.wake(bodies.everyone)
 
 
-def touching(simulation, rows):
-    return False
+def contact_options(simulation: Simulation) -> ContactOptions | None:
+    """Return the contact stage that the world needs, if any."""
+    planes = simulation.planes
+    if not planes:
+        return None
+    present = np.bincount(simulation.bodies.read("shape_kinds").astype(np.intp)).nonzero()[0].tolist()
+    return ContactOptions(
+        kinds=tuple(present) or (solids.POINT,),
+        bounces=any(plane.restitution for plane in planes),
+        resists_rolling=any(plane.rolling_friction or plane.spinning_friction for plane in planes),
+        lag=0.5 if isinstance(simulation.method, Euler) else 0.0,
+    )
 
 
-def contact_wrench(simulation):
-    import numpy as np
+def tables(simulation: Simulation) -> dict[str, np.ndarray]:
+    """Return the tables that the contact stage reads."""
+    if not simulation.planes:
+        return {}
+    entries: list[float] = [len(simulation.planes)]
+    for plane in simulation.planes:
+        normal = np.array(plane.normal)
+        second = np.cross(normal, np.eye(3)[np.argmin(np.abs(normal))])
+        second /= np.linalg.norm(second)
+        entries += [*np.cross(second, normal), *second, *normal, (normal * plane.point).sum()]
+        entries += [plane.friction, plane.restitution, plane.rolling_friction, plane.spinning_friction]
+    dtype = simulation.bodies.dtype
+    return {"planes": np.array(entries, dtype), "hulls": hull_table(simulation.meshes, dtype)}
 
-    return np.zeros((simulation.bodies.count, 6))
+
+def touching(simulation: Simulation, rows: Rows | None = None) -> np.ndarray:
+    """Return which bodies a plane pushed in their last step."""
+    return simulation.bodies.read("touching", rows) & ~simulation.bodies.read("anchored", rows)
+
+
+def contact_wrench(simulation: Simulation) -> np.ndarray:
+    """Return each body's contact force and torque in its last step, (N, 6)."""
+    return np.where(touching(simulation)[:, None], simulation.bodies.read("contact_wrench"), 0)

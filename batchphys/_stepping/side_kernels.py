@@ -1,4 +1,4 @@
-"""Run the small programs of a world: motion states, and loads on all its bodies."""
+"""Run the small programs of a world: motion states, contact points, and loads on all its bodies."""
 
 from collections.abc import Callable, Hashable
 
@@ -7,10 +7,13 @@ import numpy as np
 from .._backends import kernel_type
 from .._backends.kernel import Kernel, allocate_rows
 from .._formulas import kernels
+from .._formulas.contact.points import MOST_POINTS
+from .._formulas.contact.resolve import contact_points
 from .._options import turning_of
 from .._storage.simulation import Simulation
 from .._trace.program import trace_formula
-from .variants import pose_layout
+from . import planes
+from .variants import pose_layout, shape_layout
 
 
 class SideKernels:
@@ -51,3 +54,24 @@ class SideKernels:
         kernel.bind("poses", poses)
         kernel.run(bodies.count)
         return poses[:3, : bodies.count].T, poses[3:, : bodies.count].T
+
+    def contact_points(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows and the points at which bodies meet planes."""
+        simulation = self._simulation
+        count, dtype = simulation.bodies.count, simulation.bodies.dtype
+        rows, found = [np.zeros(0, np.intp)], [np.zeros((0, 3), dtype)]
+        if options := planes.contact_options(simulation):
+            points, close = (
+                allocate_rows(3 * MOST_POINTS, count, dtype),
+                allocate_rows(MOST_POINTS, count, bool),
+            )
+            chosen = np.zeros(1, dtype)
+            kernel = self.get(contact_points, shape_layout(simulation), options.kinds)
+            kernel.bind_all({**planes.tables(simulation), "chosen": chosen, "points": points, "close": close})
+            for chosen[0] in range(len(simulation.planes)):
+                kernel.run(count)
+                slot, row = (close[:, :count] & planes.touching(simulation)).nonzero()
+                rows.append(row)
+                found.append(points.reshape(MOST_POINTS, 3, -1)[slot, :, row])
+        order = np.argsort(np.concatenate(rows), kind="stable")
+        return np.concatenate(rows)[order], np.concatenate(found)[order]

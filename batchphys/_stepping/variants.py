@@ -24,7 +24,7 @@ def step_variant(simulation: Simulation) -> Variant:
     if "stopped" in bodies.arrays:
         in_use.add("stopped")
     if simulation.planes:
-        in_use.update(filter(bodies.varies, planes.BODY_PARAMETERS))
+        in_use.update(planes.RESULTS, filter(bodies.varies, planes.BODY_PARAMETERS))
     for name in in_use:
         bodies.allocate(name)
     defaults = _DEFAULTS + tuple((name, (0.0,) * len(bodies.fields[name].default)) for name in extra_fields)
@@ -50,3 +50,8 @@ def pose_layout(simulation: Simulation) -> Layout:
         if used
     ]
     return Layout(_DEFAULTS, _ALWAYS.union(still))
+
+
+def shape_layout(simulation: Simulation) -> Layout:
+    """Return the fields that contact points depend on."""
+    return Layout(_DEFAULTS, _ALWAYS.union(filter(simulation.bodies.varies, planes.BODY_PARAMETERS)))

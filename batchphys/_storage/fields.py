@@ -70,6 +70,9 @@ FIELDS: dict[str, Field] = {
     "sleep_timers": field(0.0),
     "stopped": field(False, resets=True),
     "restarted": field(False),
+    "touching": field(False, resets=True),
+    "contact_wrench": field(_ZERO + _ZERO, resets=True),
+    "contact_step": field(1.0),  # the length of the step that the remembered impulses belong to
     # Worked out from the parameters
     "gyroscopic_ratios": field(_ZERO, always=True, saved=False),
     "static": field(False, saved=False),

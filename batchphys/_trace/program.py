@@ -102,6 +102,11 @@ def _prune(block: Block) -> None:
     for symbol in reversed(block.body):
         inside = [symbol, *(symbol.block.walk() if symbol.block else ())]
         if any(s.op in ("write", "pause") for s in inside) or needed.intersection([symbol, *symbol.outputs]):
+            if symbol.block and symbol.op == "when":
+                used = [i for i, output in enumerate(symbol.outputs) if output in needed]
+                symbol.operands = (symbol.operands[0], *(symbol.operands[1 + i] for i in used))
+                symbol.outputs = [symbol.outputs[i] for i in used]
+                symbol.block.results = [symbol.block.results[i] for i in used]
             if symbol.block:
                 _prune(symbol.block)
             needed.update(symbol.needs())

@@ -1,0 +1,1 @@
+"""Contact between a body and static planes."""

@@ -1,0 +1,58 @@
+"""Walk over a convex hull that is stored in the table "hulls".
+
+The table starts with the address of each mesh's record. Records, whose addresses are places in the table:
+
+mesh    reach, then for each octant of directions the address of a low vertex to start from
+vertex  x, y, z, the address of its first link, and the address past its last
+link    a neighbour's x, y, z and address; the normal and the address of a face that holds the vertex
+face    a number of its own, then x, y, z of four corners
+"""
+
+from ..._trace.memory import Memory
+from ..._trace.ops import Mask, Real, repeat, select, where
+from ..algebra import Vector
+
+MESH_SIZE, VERTEX_SIZE, LINK_SIZE, FACE_SIZE = 9, 5, 8, 13
+
+
+class Hull:
+    """One body's hull, at scale 1, in body axes."""
+
+    def __init__(self, memory: Memory, mesh: Real) -> None:
+        self._memory = memory
+        (self._address,) = self._entries(1, mesh)
+
+    def reach(self) -> Real:
+        """Return the largest distance of a vertex from the origin."""
+        return self._entries(1, self._address)[0]
+
+    def lowest_face(self, up: Vector) -> tuple[Vector, list[Vector], Real]:
+        """Return the lowest vertex, and the corners and the number of its face that looks most nearly down."""
+        octant = where(up[0] > 0, 4.0, 0.0) + where(up[1] > 0, 2.0, 0.0) + where(up[2] > 0, 1.0, 0.0)
+        (start,) = self._entries(1, self._address + octant + 1.0)
+
+        # On a convex hull, a vertex with no lower neighbour is the lowest of all.
+        def descend(vertex: Real) -> tuple[Real, Mask]:
+            height = up.dot(self._entries(3, vertex))
+            lowest, neighbour = self._lowest_link(vertex, up, 0, (height, vertex))
+            return neighbour, lowest < height
+
+        vertex = repeat(start > 0, descend, start)
+        _, face = self._lowest_link(vertex, up, 4, (2.0, 0.0))
+        number, *corners = self._entries(FACE_SIZE, face)
+        return Vector(self._entries(3, vertex)), [Vector(corners[i : i + 3]) for i in (0, 3, 6, 9)], number
+
+    def _lowest_link(self, vertex: Real, up: Vector, part: int, best: tuple[Real, Real]) -> tuple[Real, Real]:
+        """Return the least of `best` and the (height, address) of one part of each of a vertex's links."""
+        first, stop = self._entries(VERTEX_SIZE, vertex)[3:]
+
+        def visit(state: tuple[Real, tuple[Real, Real]]) -> tuple[tuple[Real, tuple[Real, Real]], Mask]:
+            link, best = state
+            *vector, address = self._entries(LINK_SIZE, link)[part : part + 4]
+            height, link = up.dot(tuple(vector)), link + float(LINK_SIZE)
+            return (link, select(height < best[0], (height, address), best)), link < stop
+
+        return repeat(first < stop, visit, (first, best))[1]
+
+    def _entries(self, count: int, address: Real) -> tuple[Real, ...]:
+        return self._memory.lookup("hulls", count, base=address)

@@ -1,0 +1,131 @@
+"""The few points at which each kind of shape can touch a plane.
+
+Everything here is in the plane's axes, with Z along its normal, and is measured from the centre of mass.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..._trace.ops import Mask, Real, equal, maximum, minimum, not_, select, sqrt, when, where
+from .. import rotation, solids
+from ..algebra import ZERO, Matrix, Vector
+from ..columns import TracedColumns
+from .hull import Hull
+
+MOST_POINTS = 5
+_POINTS_OF = {solids.POINT: 1, solids.SPHERE: 1, solids.CAPSULE: 2, solids.MESH: 5}  # the others have four
+_DOWN = Vector((0.0, 0.0, -1.0))
+
+
+class Patch(NamedTuple):
+    """Candidate points. While `feature` stays the same, each keeps its meaning from one step to the next."""
+
+    arms: tuple[Vector, ...]
+    enabled: tuple[Mask, ...]
+    feature: Real  # positive
+    lowest: Real  # the exact Z of the shape's lowest point
+
+
+class Solid:
+    """A body's shape, which is one of `kinds`."""
+
+    def __init__(self, columns: TracedColumns, kinds: tuple[int, ...]) -> None:
+        self._kinds = kinds
+        self._kind, self._sizes = columns.scalar("shape_kinds"), columns.vector("shape_sizes")
+        self._hull = Hull(columns.memory, columns.scalar("shape_meshes")) if solids.MESH in kinds else None
+        self.point_count = max(_POINTS_OF.get(kind, 4) for kind in kinds)
+        self.reach = self._by_kind(self._reach, 0.0)  # no point is further from the centre of mass
+
+    def patch(self, axes: Matrix, load: Vector) -> Patch:
+        """Return the points. `axes` turns body axes into the plane's; `load` is the way the body is pushed."""
+
+        def padded(kind: int) -> Patch:
+            patch = self._patch(kind, axes, load)
+            spare = self.point_count - len(patch.arms)
+            return patch._replace(arms=patch.arms + (ZERO,) * spare, enabled=patch.enabled + (False,) * spare)
+
+        return self._by_kind(padded, Patch((ZERO,) * self.point_count, (False,) * self.point_count, 1.0, 0.0))
+
+    def _by_kind(self, compute: Callable[[int], Any], result: Any) -> Any:
+        if len(self._kinds) == 1:
+            return compute(self._kinds[0])
+        for kind in self._kinds:
+            result = when(equal(self._kind, float(kind)), functools.partial(compute, kind), result)
+        return result
+
+    def _reach(self, kind: int) -> Real:
+        radius, _, length = sizes = self._sizes
+        if kind == solids.BOX:
+            return sqrt(sizes.dot(sizes)) * 0.5
+        if kind == solids.MESH:
+            assert self._hull
+            return self._hull.reach() * radius
+        return radius if kind in (solids.POINT, solids.SPHERE) else radius + length * 0.75
+
+    def _patch(self, kind: int, axes: Matrix, load: Vector) -> Patch:
+        radius, _, length = self._sizes
+        if kind in (solids.POINT, solids.SPHERE):
+            return Patch((_DOWN * radius,), (True,), 1.0, -radius)
+        if kind == solids.BOX:
+            return _box(axes, self._sizes * 0.5)
+        if kind == solids.CAPSULE:
+            half = axes.T[2] * (length * 0.5)
+            return Patch(
+                (_DOWN * radius - half, _DOWN * radius + half), (True, True), 1.0, -radius - abs(half[2])
+            )
+        if kind == solids.CYLINDER:
+            return _frustum(axes, load, (length * -0.5, radius), (length * 0.5, radius))
+        if kind == solids.CONE:
+            return _frustum(axes, load, (length * -0.25, radius), (length * 0.75, 0.0))
+        assert self._hull
+        return _hull(self._hull, axes, radius)
+
+
+def _box(axes: Matrix, half_sizes: Vector) -> Patch:
+    """The corners of the face that looks most nearly down, which include the lowest one."""
+    x, y, z = (column * half for column, half in zip(axes.T, half_sizes, strict=True))
+    # Unequal weights keep the choice steady for a box that rests at exactly 45 degrees.
+    along_x, along_y, along_z = (
+        abs(part) * weight for part, weight in zip(axes[2], (1, 1.001, 1.002), strict=True)
+    )
+    choice = select(along_x > along_y, (x, y, z, 1.0), (y, z, x, 2.0))
+    outward, first, second, axis = select(maximum(along_x, along_y) > along_z, choice, (z, x, y, 3.0))
+    centre, feature = select(outward[2] > 0, (-outward, axis + 3.0), (outward, axis))
+    diagonal, other = first + second, first - second
+    arms = (centre + diagonal, centre - diagonal, centre + other, centre - other)
+    return Patch(arms, (True,) * 4, feature, -(abs(x[2]) + abs(y[2]) + abs(z[2])))
+
+
+def _frustum(axes: Matrix, load: Vector, bottom: tuple[Real, Real], top: tuple[Real, Real]) -> Patch:
+    """Four points round the rim that it stands on, or the lowest of each rim. An end is (height, radius)."""
+    axis = axes.T[2]
+    ax, ay, az = axis
+    tilt_squared = ax * ax + ay * ay
+    # On a level rim no point is lowest, so the first goes where the body would tip, or else anywhere fixed.
+    sideways = load.plus_scaled(axis, -load.dot(axis))
+    level = select(sideways.dot(sideways) > load.dot(load) * 1e-4, (sideways, 3.0), (axes.T[0], 6.0))
+    outward, rule = select(tilt_squared > 1e-8, (Vector((ax * az, ay * az, -tilt_squared)), 0.0), level)
+    outward = rotation.normalised(outward)
+
+    def rim(end: tuple[Real, Real], direction: Vector) -> Vector:
+        return (axis * end[0]).plus_scaled(direction, end[1])
+
+    on_bottom, on_top = az > 0.7, (az < -0.7) & (top[1] > 0)
+    standing = on_bottom | on_top
+    end, across = select(on_top, top, bottom), axis.cross(outward)
+    opposite = select(standing, rim(end, -outward), rim(top, outward))
+    lowest = minimum(*(az * height - sqrt(tilt_squared) * radius for height, radius in (bottom, top)))
+    feature = where(on_bottom, 2.0, where(on_top, 3.0, 1.0)) + rule
+    arms = (rim(end, outward), opposite, rim(end, across), rim(end, -across))
+    return Patch(arms, (True, True, standing, standing), feature, lowest)
+
+
+def _hull(hull: Hull, axes: Matrix, scale: Real) -> Patch:
+    """Four corners of the face that looks most nearly down, and the lowest vertex if it is not one of them."""
+    vertex, corners, feature = hull.lowest_face(axes[2])
+    *arms, tip = ((axes @ point) * scale for point in (*corners, vertex))
+    margin = hull.reach() * scale * 1e-5
+    is_a_corner = functools.reduce(operator.or_, (arm[2] <= tip[2] + margin for arm in arms))
+    return Patch((*arms, tip), (True, True, True, True, not_(is_a_corner)), feature, tip[2])

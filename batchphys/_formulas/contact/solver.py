@@ -1,0 +1,136 @@
+"""Projected Gauss-Seidel over one body's points on one plane, in the plane's axes and per unit mass."""
+
+from typing import NamedTuple
+
+from ..._trace.ops import Mask, Real, maximum, minimum, multiply_add, precision, repeat, sqrt, where
+from ..algebra import ZERO, Matrix, Vector
+
+AXES = (Vector((1.0, 0.0, 0.0)), Vector((0.0, 1.0, 0.0)), Vector((0.0, 0.0, 1.0)))
+TOLERANCE = 1e-5  # on the change in a sweep, relative to the normal impulse
+_MOST_SWEEPS = 16.0
+
+
+class Twist(NamedTuple):
+    """A velocity and a spin. Or an impulse and its moment about the centre of mass."""
+
+    linear: Vector = ZERO
+    angular: Vector = ZERO
+
+    def plus_scaled(self, other: "Twist", scale: Real) -> "Twist":
+        """Return `self + other * scale`."""
+        return Twist(
+            self.linear.plus_scaled(other.linear, scale), self.angular.plus_scaled(other.angular, scale)
+        )
+
+    def dot(self, other: "Twist") -> Real:
+        """Return the sum of the two dot products."""
+        return self.angular.dot(other.angular, self.linear.dot(other.linear))
+
+    def turned(self, axes: Matrix) -> "Twist":
+        """Return both parts in other axes."""
+        return Twist(axes @ self.linear, axes @ self.angular)
+
+
+class Mobility(NamedTuple):
+    """How impulses change a body's motion: the inverse of its mass and of its inertia, with locks applied."""
+
+    linear: Matrix
+    angular: Matrix
+
+    def response(self, impulse: Twist) -> Twist:
+        """Return the change of motion."""
+        return Twist(self.linear @ impulse.linear, self.angular @ impulse.angular)
+
+
+class Contact:
+    """Three directions in which a plane can push on a body: X and Y within a disc, and Z within a range."""
+
+    def __init__(self, directions: tuple[Twist, ...], mobility: Mobility, enabled: Mask) -> None:
+        self.directions = directions
+        self._responses = x, y, z = [mobility.response(direction) for direction in directions]
+        # One mass for both tangents keeps friction opposite to the slip, whichever way X and Y point.
+        # That of the most mobile direction, the larger eigenvalue, never overshoots.
+        xx, xy, yy = directions[0].dot(x), directions[0].dot(y), directions[1].dot(y)
+        half_difference = (xx - yy) * 0.5
+        largest = (xx + yy) * 0.5 + sqrt(multiply_add(half_difference, half_difference, xy * xy))
+        self._tangent_mass, self._normal_mass = (
+            where(enabled & (inverse > 1e-9), 1.0 / inverse, 0.0)
+            for inverse in (largest, directions[2].dot(z))
+        )
+
+    def push(
+        self, motion: Twist, impulse: Vector, target: Real, least: Real, most: Real
+    ) -> tuple[Twist, Vector]:
+        """Bring the speed along Z towards `target`, keeping the total impulse in [least, most]."""
+        wanted = multiply_add(target - self.directions[2].dot(motion), self._normal_mass, impulse[2])
+        total = maximum(wanted, least) if most is None else minimum(maximum(wanted, least), most)
+        return motion.plus_scaled(self._responses[2], total - impulse[2]), Vector((*impulse[:2], total))
+
+    def resist(self, motion: Twist, impulse: Vector, limit: Real) -> tuple[Twist, Vector]:
+        """Bring the speed along X and Y towards zero, keeping the total impulse in a disc."""
+        slip = Vector(direction.dot(motion) for direction in self.directions[:2])
+        wanted = Vector(impulse[:2]).plus_scaled(-slip, self._tangent_mass)
+        floor = multiply_add(limit, limit, float(precision(limit).tiny))
+        total = wanted * (limit / sqrt(maximum(wanted.dot(wanted), floor)))
+        for response, new, old in zip(self._responses, total, impulse[:2], strict=False):
+            motion = motion.plus_scaled(response, new - old)
+        return motion, Vector((*total, impulse[2]))
+
+
+def point_directions(arm: Vector) -> tuple[Twist, ...]:
+    """Return unit impulses along X, Y and Z at a point. Dotted with a motion, they give the point's velocity."""
+    return tuple(Twist(axis, arm.cross(axis)) for axis in AXES)
+
+
+def total_impulse(arms: tuple[Vector, ...], impulses: tuple[Vector, ...]) -> Twist:
+    """Sum a torque impulse and the impulses at points."""
+    linear, angular = ZERO, impulses[0]
+    for arm, impulse in zip(arms, impulses[1:], strict=True):
+        linear, angular = linear + impulse, angular + arm.cross(impulse)
+    return Twist(linear, angular)
+
+
+class Friction(NamedTuple):
+    """The coefficients of one body on one plane. With no rolling or spinning resistance, `resists` is False."""
+
+    sliding: Real
+    rolling: Real
+    spinning: Real
+    resists: bool
+
+
+def solve(
+    points: list[Contact],
+    targets: list[Real],
+    mobility: Mobility,
+    friction: Friction,
+    motion: Twist,
+    impulses: tuple[Vector, ...],
+    active: Mask,
+) -> tuple[Twist, tuple[Vector, ...]]:
+    """Improve `impulses`, which `motion` already includes, until no point approaches faster than its target."""
+    pivot = Contact(tuple(Twist(ZERO, axis) for axis in AXES), mobility, True)
+
+    def sweep(
+        state: tuple[Twist, tuple[Vector, ...], Real],
+    ) -> tuple[tuple[Twist, tuple[Vector, ...], Real], Mask]:
+        motion, before, sweeps = state
+        torque, *after = before
+        for i, (point, target) in enumerate(zip(points, targets, strict=True)):
+            motion, after[i] = point.push(motion, after[i], target, 0.0, None)
+        load = sum(impulse[2] for impulse in after)
+        if friction.resists:
+            limit = friction.spinning * load
+            motion, torque = pivot.push(motion, torque, 0.0, -limit, limit)
+            motion, torque = pivot.resist(motion, torque, friction.rolling * load)
+        for i, point in enumerate(points):
+            motion, after[i] = point.resist(motion, after[i], friction.sliding * after[i][2])
+        unsettled = change_between(before, (torque, *after)) > load * TOLERANCE
+        return (motion, (torque, *after), sweeps + 1.0), unsettled & (sweeps < _MOST_SWEEPS)
+
+    return repeat(active, sweep, (motion, impulses, 1.0))[:2]
+
+
+def change_between(before: tuple[Vector, ...], after: tuple[Vector, ...]) -> Real:
+    """Return how much the impulses at the points differ."""
+    return sum(abs(part) for old, new in zip(before[1:], after[1:], strict=True) for part in new - old)
