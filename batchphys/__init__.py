@@ -1,6 +1,6 @@
 """Move thousands to millions of rigid bodies at once, from NumPy."""
 
-from . import quaternion
+from . import plot, quaternion
 from ._event import Event
 from ._gyro import integrate_gyro
 from ._models.drag import Drag
@@ -9,10 +9,14 @@ from ._models.springs import AnchorSpring, Spring
 from ._models.state import Loads, State
 from ._options import RK4, Euler, Sleep, Verlet
 from ._profiler import Profiler
+from ._recording.recorder import Recorder
+from ._recording.recording import Recording
 from ._shapes import Box, Capsule, Cone, Cylinder, Mesh, Shape, Sphere
 from ._storage.selection import Group
 from ._storage.simulation import Plane
 from ._transform import integrate_transform
+from ._viewer.live import LiveView
+from ._viewer.page import View, show
 from ._world.stepping import DroppedTimeWarning
 from ._world.world import World
 
@@ -32,18 +36,24 @@ __all__ = [
     "Event",
     "GravityGradient",
     "Group",
+    "LiveView",
     "Loads",
     "Mesh",
     "Plane",
     "Profiler",
+    "Recorder",
+    "Recording",
     "Shape",
     "Sleep",
     "Sphere",
     "Spring",
     "State",
     "Verlet",
+    "View",
     "World",
     "integrate_gyro",
     "integrate_transform",
+    "plot",
     "quaternion",
+    "show",
 ]

@@ -1,0 +1,26 @@
+"""A recording as an xarray Dataset."""
+
+from typing import Any
+
+from .._extras import require
+from .fields import CONTACT_POINTS, QUANTITIES
+
+
+def to_dataset(recording: Any) -> Any:
+    """Return the fields with named axes and units."""
+    xarray = require("xarray", "xarray", "Recording.to_xarray")
+    coordinates: dict[str, Any] = {"time": ("time", recording.times, {"units": "s"}), "body": recording.ids}
+    variables: dict[str, Any] = {"present": (("time", "body"), recording.present)}
+    for name in recording.fields:
+        if name == CONTACT_POINTS:
+            continue
+        values, known = recording[name], QUANTITIES.get(name)
+        attributes = {"units": known.units} if known and known.units else {}
+        axes = [f"{name}_axis_{index}" for index in range(values.ndim - 2)]
+        if known and known.shape:
+            axes = ["component" if name == "quaternions" else "axis"]
+            coordinates[axes[0]] = list("xyzw"[: known.shape[0]])
+            frame = "body" if known.in_body_axes else "world"
+            attributes["frame"] = "body to world" if name == "quaternions" else frame
+        variables[name] = (("time", "body", *axes), values, attributes)
+    return xarray.Dataset(variables, coordinates)

@@ -1,0 +1,113 @@
+"""The named arrays that make a recording. They are the same in memory, in `.npz` and in HDF5."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._files import expect_array
+from .._formulas.solids import MESH
+from .fields import CONTACT_POINTS, QUANTITIES
+
+KIND, VERSION = "recording", 1
+FIELD, BODY = "fields/", "bodies/"
+
+# Each is the type, and the shape of one entry.
+BODY_TABLES: dict[str, tuple[Any, tuple[int, ...]]] = {
+    "ids": (np.int64, ()),
+    "shape_kinds": (np.int64, ()),
+    "shape_sizes": (np.float64, (3,)),
+    "shape_meshes": (np.int64, ()),
+    "masses": (np.float64, ()),
+    "inertias": (np.float64, (3,)),
+    "principal_axes": (np.float64, (4,)),
+    "weights": (np.float64, (3,)),
+}
+SCENE_TABLES: dict[str, tuple[Any, tuple[int, ...]]] = {
+    "meshes/counts": (np.int64, (2,)),
+    "meshes/vertices": (np.float64, (3,)),
+    "meshes/faces": (np.int64, (3,)),
+    "planes": (np.float64, (2, 3)),
+}
+CONTACT_TABLES: dict[str, tuple[Any, tuple[int, ...]]] = {
+    "contacts/counts": (np.int64, ()),
+    "contacts/columns": (np.int64, ()),
+    "contacts/points": (np.float64, (3,)),
+}
+
+
+def is_framed(name: str) -> bool:
+    """Say whether a table's first axes are frames and bodies."""
+    return name == "present" or name.startswith(FIELD)
+
+
+def is_bulky(name: str) -> bool:
+    """Say whether a table may be too large to read whole."""
+    return is_framed(name) or name in ("contacts/columns", "contacts/points")
+
+
+def meshes_of(tables: Mapping[str, Any]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return the vertices and the faces of each mesh."""
+    ends = tables["meshes/counts"].cumsum(axis=0)
+    vertices, faces = (
+        np.split(tables["meshes/vertices"], ends[:, 0]),
+        np.split(tables["meshes/faces"], ends[:, 1]),
+    )
+    return list(zip(vertices[:-1], faces[:-1], strict=True))
+
+
+def check_layout(header: Mapping[str, Any], tables: Mapping[str, Any]) -> None:
+    """Raise unless what came from a file is a consistent recording. It reads no bulky table."""
+    times = expect_array(tables, "times", np.float64, (None,))
+    _require(
+        np.isfinite(times).all() and (np.diff(times) >= 0).all(), "its times are not finite and in order"
+    )
+    frames, count = len(times), len(expect_array(tables, BODY + "ids", np.int64, (None,)))
+    expect_array(tables, "present", bool, (frames, count))
+    for name, (dtype, item) in BODY_TABLES.items():
+        _require(
+            np.isfinite(expect_array(tables, BODY + name, dtype, (count, *item))).all(), f"{name} has NaN"
+        )
+    for name, (dtype, item) in SCENE_TABLES.items():
+        _require(np.isfinite(expect_array(tables, name, dtype, (None, *item))).all(), f"{name} has NaN")
+    _require(isinstance(header["fields"], list), "its fields are not a list")
+    for name in header["fields"]:
+        if name == CONTACT_POINTS:
+            _check_contacts(tables, frames)
+        else:
+            _check_field(tables, name, frames, count)
+    for name, ranges in header["groups"].items():
+        _require(all(list(map(type, pair)) == [int, int] for pair in ranges), f"group {name!r} has bad ids")
+    _check_scene(tables)
+
+
+def _check_field(tables: Mapping[str, Any], name: str, frames: int, count: int) -> None:
+    table, known = tables[FIELD + name], QUANTITIES.get(name)
+    dtype = bool if known and not known.units else np.float32 if table.dtype == np.float32 else np.float64
+    expect_array(tables, FIELD + name, dtype, (frames, count, *(known.shape if known else table.shape[2:])))
+
+
+def _check_contacts(tables: Mapping[str, Any], frames: int) -> None:
+    counts = expect_array(tables, "contacts/counts", np.int64, (frames,))
+    _require((counts >= 0).all(), "contacts/counts is negative")
+    total = sum(counts.tolist())
+    expect_array(tables, "contacts/columns", np.int64, (total,))
+    expect_array(tables, "contacts/points", np.float64, (total, 3))
+
+
+def _check_scene(tables: Mapping[str, Any]) -> None:
+    counts, kinds = tables["meshes/counts"], tables[BODY + "shape_kinds"]
+    totals = [len(tables["meshes/vertices"]), len(tables["meshes/faces"])]
+    _require((counts > 0).all() and counts.sum(axis=0).tolist() == totals, "meshes/counts does not add up")
+    for vertices, faces in meshes_of(tables):
+        _require(((faces >= 0) & (faces < len(vertices))).all(), "a mesh has faces without vertices")
+    _require(((kinds >= 0) & (kinds <= MESH)).all(), "it has an unknown kind of shape")
+    used = tables[BODY + "shape_meshes"][kinds == MESH]
+    _require(((used >= 0) & (used < len(counts))).all(), "a body's mesh is missing")
+    _require(tables[BODY + "principal_axes"].any(axis=1).all(), "principal_axes has a zero quaternion")
+    _require(tables["planes"][:, 0].any(axis=1).all(), "a plane has no normal")
+
+
+def _require(good: Any, fault: str) -> None:
+    if not good:
+        raise ValueError(fault)

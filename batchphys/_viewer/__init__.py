@@ -1,0 +1,1 @@
+"""Drawing worlds and recordings in a browser, with viser."""

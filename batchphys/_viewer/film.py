@@ -1,0 +1,106 @@
+"""The frames of a recording that a page has room for, ready to draw."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._recording.fields import CONTACT_POINTS
+from .._recording.layout import BODY, FIELD
+from .._recording.memory import size_text
+from .._recording.recording import Recording
+from . import overlay
+from .colours import Colouring, given_values
+from .figures import Figures
+from .stage import Frame
+
+_POSE_BYTES, _SCALE_BYTES, _COLOUR_BYTES, _POINT_BYTES = 28, 12, 3, 12
+_MESSAGE_BYTES = 300  # for each node that a frame moves
+_FRAMES_PER_SECOND = 60
+
+
+class Film:
+    """Thins a recording to what a screen can show, and then to `budget` bytes."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        columns: np.ndarray,
+        color: Any,
+        colouring: Colouring,
+        parts: tuple[str, ...],
+        speed: float,
+        budget: float,
+    ) -> None:
+        self._recording, self._columns, self._colouring, self._parts = recording, columns, colouring, parts
+        self.figures = Figures(recording._tables, columns)
+        self._values = None
+        if color is not None and colouring.field is None:
+            self._values = given_values(color, len(recording.ids), len(recording))
+
+        seconds = (recording.times[-1] - recording.times[0]) / speed
+        worth_showing = _spread(len(recording), math.ceil(min(seconds, 1e9) * _FRAMES_PER_SECOND - 1e-6) + 1)
+        static = sum(
+            12 * (len(c.surface.vertices) + len(c.surface.faces)) for c in self.figures.copies.values()
+        )
+        cost = self._frame_bytes(varying_bodies=False)
+        self.chosen = self._within(budget - static, cost, worth_showing)
+        present = recording._part("present", self.chosen, columns)
+        if (present != present[:1]).any():
+            self.chosen = self._within(budget - static, self._frame_bytes(varying_bodies=True), worth_showing)
+        self.over_budget = len(self.chosen) < len(worth_showing)
+
+        needed = {"positions", "quaternions", colouring.field, *(overlay.PARTS[part][0] for part in parts)}
+        self.fields = {
+            name: recording._part(FIELD + name, self.chosen, columns)
+            for name in recording.fields
+            if name in needed and name != CONTACT_POINTS
+        }
+        for index in range(len(self.chosen)):
+            if (values := self._values_at(index)) is not None:
+                colouring.widen(values)
+
+    def frames(self) -> Iterator[Frame]:
+        """Yield the chosen frames."""
+        kinds = self._recording._tables[BODY + "shape_kinds"][self._columns]
+        for index, number in enumerate(self.chosen):
+            frame = {name: values[index] for name, values in self.fields.items()}
+            frame["colours"] = self._colouring.paint(self._values_at(index), kinds)
+            if "contacts" in self._parts:
+                owners, points = self._recording.contact_points(number)
+                frame[CONTACT_POINTS] = points[np.isin(owners, self._columns)]
+            yield frame
+
+    def _values_at(self, index: int) -> np.ndarray | None:
+        if self._colouring.field is not None:
+            return self._colouring.measure(self.fields[self._colouring.field][index])
+        if self._values is None:
+            return None
+        return self._values[self.chosen[index] if len(self._values) > 1 else 0, self._columns]
+
+    def _frame_bytes(self, varying_bodies: bool) -> int:
+        timed = self._colouring.field is not None or (self._values is not None and len(self._values) > 1)
+        per_copy = _POSE_BYTES + _SCALE_BYTES * varying_bodies
+        per_copy += _COLOUR_BYTES * (timed or varying_bodies or "asleep" in self._parts)
+        size = sum(per_copy * len(copies.owners) + _MESSAGE_BYTES for copies in self.figures.copies.values())
+        size += sum(overlay.PARTS[part][1] * len(self._columns) + _MESSAGE_BYTES for part in self._parts)
+        if "contacts" in self._parts:
+            share = len(self._columns) / max(len(self._recording.ids), 1)
+            size += int(_POINT_BYTES * share * self._recording._tables["contacts/counts"].max())
+        return max(size, 1)
+
+    def _within(self, budget: float, cost: int, frames: np.ndarray) -> np.ndarray:
+        least = min(len(frames), 2)
+        if budget < least * cost:
+            raise ValueError(
+                f"max_megabytes is too small: each frame of {len(self._columns):,} bodies takes "
+                f"{size_text(cost)}, on top of their meshes. Raise it, or show fewer bodies with where="
+            )
+        return frames if len(frames) * cost <= budget else _spread(len(self._recording), int(budget // cost))
+
+
+def _spread(count: int, most: int) -> np.ndarray:
+    """Return at most `most` of `count` frames at one stride, and the last one always."""
+    stride = math.ceil((count - 1) / (most - 1)) if most > 1 else count
+    return np.append(np.arange(0, count - 1, max(stride, 1))[: most - 1], count - 1)

@@ -1,0 +1,62 @@
+"""The debug overlay: which parts it has, and the lines that it draws."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import numpy as np
+
+from .. import _checks, quaternion
+from .._recording.fields import CONTACT_POINTS
+from .colours import ASLEEP
+from .framing import round_down
+
+# The field that each part needs, and the bytes that it adds to a frame for each body.
+PARTS = {
+    "axes": ("quaternions", 72),
+    "velocities": ("linear_velocities", 24),
+    "spins": ("angular_velocities", 24),
+    "asleep": ("asleep", 0),
+    "contacts": (CONTACT_POINTS, 0),
+}
+COLOURS = {
+    "x": (225, 30, 30),
+    "y": (20, 160, 20),
+    "z": (30, 60, 235),
+    "velocities": (20, 20, 20),
+    "spins": (215, 40, 200),
+    "asleep": ASLEEP,
+    "contacts": (255, 110, 0),
+}
+_AXIS_LENGTH, _VECTOR_LENGTH = 1.4, 4.0  # in radii of a body
+
+
+def chosen_parts(debug: Any, fields: Collection[str] | None = None) -> tuple[str, ...]:
+    """Return the parts that `debug` asks for. True is all that can be drawn from `fields`."""
+    possible = [part for part, (field, _) in PARTS.items() if fields is None or field in fields]
+    if isinstance(debug, bool | np.bool_):
+        return tuple(possible) if debug else ()
+    if not isinstance(debug, Iterable):
+        raise TypeError(f"debug must be True, False or some of {', '.join(PARTS)}; got {debug!r}")
+    parts = [_checks.one_of("debug", part, PARTS) for part in ([debug] if isinstance(debug, str) else debug)]
+    for part in parts:
+        if part not in possible:
+            raise ValueError(
+                f"debug {part!r} needs the field {PARTS[part][0]!r}; name it in fields= when recording"
+            )
+    return tuple(dict.fromkeys(parts))
+
+
+def axis_lines(attitudes: np.ndarray, radii: np.ndarray) -> dict[str, np.ndarray]:
+    """Return each body's X, Y and Z, long enough to stick out of it."""
+    axes = quaternion.to_matrix(attitudes) * (_AXIS_LENGTH * radii)[:, None, None]
+    return {name: axes[:, :, index] for index, name in enumerate("xyz")}
+
+
+def line_scale(frames: Iterable[np.ndarray], radii: np.ndarray) -> float | None:
+    """Return the metres of line per unit of a vector that make fast bodies' lines a few radii long."""
+    fast = 0.0
+    for vectors in frames:
+        lengths = np.hypot.reduce(vectors.astype(float), axis=1)
+        moving = lengths[np.isfinite(lengths) & (lengths > 1e-9)]
+        fast = max(fast, float(np.quantile(moving, 0.9)) if len(moving) else 0.0)
+    return round_down(_VECTOR_LENGTH * float(np.median(radii)) / fast * 1.5) if fast else None

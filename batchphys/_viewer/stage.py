@@ -1,0 +1,166 @@
+"""Put frames into a viser scene. The exported page and the live view both draw through this."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._recording.fields import CONTACT_POINTS
+from .._recording.recording import is_attitude
+from . import overlay
+from .figures import Figures
+from .framing import FIELD_OF_VIEW, RADIUS, Framing, round_down
+from .patches import patch
+
+Frame = Mapping[str, np.ndarray]  # fields by name, with contact points as (M, 3), and "colours"
+
+_OUT_OF_SIGHT = 1e15  # as drawn; much more would overflow in float32
+_PLANE, _GRID, _GAP = (170, 178, 190), (160, 166, 175), RADIUS / 500
+# viser takes the colours of batched meshes as linear light, and ours are sRGB.
+_LINEAR = np.round(255 * np.linspace(0, 1, 256) ** 2.2).astype(np.uint8)
+
+
+class Stage:
+    """Keeps the scene's nodes, and sends them what has changed."""
+
+    def __init__(self, server: Any, framing: Framing) -> None:
+        self._scene, self.framing = server.scene, framing
+        self._nodes: dict[str, Any] = {}
+        self._drawn: set[str] = set()
+        self.line_scales: dict[str, float | None] = {}
+        self.grid_cell = round_down(framing.radius / 3)
+        self.planes = np.empty((0, 2, 3))
+        self._plane_nodes: list[Any] = []
+        server.scene.world_axes.visible = False
+        camera = server.initial_camera
+        camera.position, camera.look_at = framing.camera(framing)
+        camera.fov, camera.near, camera.far = FIELD_OF_VIEW, RADIUS / 100, RADIUS * 3000
+
+    def draw_planes(self, planes: np.ndarray) -> None:
+        """Show the planes. Each is solid only from the front, so that the camera sees in through walls."""
+        if np.array_equal(planes, self.planes):
+            return
+        self.planes, framing = planes, self.framing
+        for node in self._plane_nodes:
+            node.remove()
+        self._plane_nodes = []
+        cells = math.ceil(framing.radius / self.grid_cell)
+        for index, normal in enumerate(planes[:, 0]):
+            outline, lines = map(framing.drawn, patch(planes, index, framing.centre, self.grid_cell, cells))
+            if len(outline) < 3:
+                continue
+            fan = np.array([(0, corner, corner + 1) for corner in range(1, len(outline) - 1)])
+            sunk = outline - _GAP * normal  # or the grid would flicker
+            self._plane_nodes += [
+                self._scene.add_mesh_simple(
+                    f"/planes/surface {index}", sunk, fan, color=_PLANE, cast_shadow=False
+                ),
+                self._scene.add_line_segments(
+                    f"/planes/grid {index}", lines, _GRID, thickness=1, thickness_units="screen"
+                ),
+            ]
+
+    def draw(self, figures: Figures, frame: Frame, parts: Collection[str]) -> None:
+        """Show one frame, with these parts of the overlay. Bodies with no finite pose are left out."""
+        positions, attitudes = self.framing.drawn(frame["positions"]), frame["quaternions"]
+        shown = (np.abs(positions) < _OUT_OF_SIGHT).all(axis=1) & is_attitude(attitudes)
+        colours = frame["colours"]
+        if "asleep" in parts:
+            colours = np.where(
+                frame["asleep"][:, None], np.array(overlay.COLOURS["asleep"], np.uint8), colours
+            )
+        self._drawn.clear()
+        self._draw_bodies(figures, shown, positions, attitudes, colours)
+        self._draw_lines(frame, parts, shown, positions, figures.radii)
+        if "contacts" in parts:
+            size = float(np.median(figures.radii)) * self._stretch / 4 if len(positions) else 0.0
+            self._draw_contacts(self.framing.drawn(frame[CONTACT_POINTS]), size)
+        for name, node in self._nodes.items():
+            if node.visible != (name in self._drawn):
+                node.visible = name in self._drawn
+
+    @property
+    def _stretch(self) -> float:
+        return self.framing.scale * self.framing.magnify
+
+    def _draw_bodies(
+        self,
+        figures: Figures,
+        shown: np.ndarray,
+        positions: np.ndarray,
+        attitudes: np.ndarray,
+        colours: np.ndarray,
+    ) -> None:
+        for name, copies in figures.copies.items():
+            chosen = np.flatnonzero(shown[copies.owners])
+            if not len(chosen):
+                continue
+            places, turns = copies.posed(chosen, positions, attitudes, self._stretch)
+            surface = copies.surface
+            self._put(
+                f"/bodies/{name}",
+                self._scene.add_batched_meshes_simple,
+                {
+                    "vertices": surface.vertices,
+                    "faces": surface.faces,
+                    "flat_shading": surface.faceted,
+                    "lod": "off",
+                },
+                batched_positions=places.astype(np.float32, order="C"),
+                batched_wxyzs=turns[:, (3, 0, 1, 2)].astype(np.float32, order="C"),
+                batched_scales=(copies.scales[chosen] * self._stretch).astype(np.float32, order="C"),
+                batched_colors=_LINEAR[colours[copies.owners[chosen]]],
+            )
+
+    def _draw_lines(
+        self,
+        frame: Frame,
+        parts: Collection[str],
+        shown: np.ndarray,
+        positions: np.ndarray,
+        radii: np.ndarray,
+    ) -> None:
+        lines = {}
+        if "axes" in parts:
+            lines = overlay.axis_lines(frame["quaternions"][shown], radii[shown] * self._stretch)
+        for part, scale in self.line_scales.items():
+            if part in parts and scale:
+                with np.errstate(over="ignore"):
+                    vectors = frame[overlay.PARTS[part][0]][shown].astype(float) * (
+                        scale * self.framing.scale
+                    )
+                lines[part] = np.where(np.abs(vectors) < _OUT_OF_SIGHT, vectors, 0)
+        for name, vectors in lines.items() if shown.any() else ():
+            self._put(
+                f"/debug/{'axes/' if name in 'xyz' else ''}{name}",
+                self._scene.add_line_segments,
+                {"colors": overlay.COLOURS[name], "thickness": 2.0, "thickness_units": "screen"},
+                points=np.stack((positions[shown], positions[shown] + vectors), axis=1).astype(np.float32),
+            )
+
+    def _draw_contacts(self, points: np.ndarray, size: float) -> None:
+        points = points[(np.abs(points) < _OUT_OF_SIGHT).all(axis=1)]
+        if len(points):
+            style = {"point_size": size, "point_shape": "circle", "precision": "float32"}
+            self._put(
+                "/debug/contacts",
+                self._scene.add_point_cloud,
+                {"colors": overlay.COLOURS["contacts"], **style},
+                points=points.astype(np.float32, order="C"),
+            )
+
+    def _put(
+        self, name: str, add: Callable[..., Any], fixed: Mapping[str, Any], **changing: np.ndarray
+    ) -> None:
+        self._drawn.add(name)
+        if name not in self._nodes:
+            self._nodes[name] = add(name, **fixed, **changing)
+            return
+        for key, value in changing.items():
+            setattr(self._nodes[name], key, value)  # viser sends nothing if it is the same
+
+    def forget(self, prefix: str) -> None:
+        """Remove the nodes whose names start so."""
+        for name in [name for name in self._nodes if name.startswith(prefix)]:
+            self._nodes.pop(name).remove()
