@@ -49,6 +49,8 @@ def change(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> None
         values = {name: np.array(value) for name, value in values.items()}
     for name, value in values.items():
         bodies.write(name, rows, value)
+    if "decay_rates" in values:  # a plan works out each step's share of the velocity only once
+        simulation.changed()
     simulation.wake(rows)
     if "has_target" in bodies.arrays and not values.keys().isdisjoint(
         ("positions", "quaternions", "kinematic")
