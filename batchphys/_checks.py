@@ -39,7 +39,10 @@ def number(name: str, value: Any, *, least: float = -math.inf, most: float = mat
             value = value.item()
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             raise TypeError(f"{name} must be one number; got {value!r}")
-        value = float(value)
+        try:
+            value = float(value)
+        except OverflowError:
+            value = -math.inf if value < 0 else math.inf
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite; got {value}")
     if not least <= value <= most:

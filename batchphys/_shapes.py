@@ -26,6 +26,11 @@ class Shape:
     _arguments: ClassVar[tuple[str, ...]]
     _sizes: np.ndarray  # (3,) or (N, 3): the factors that stretch the kind's unit solid along X, Y and Z
 
+    def __init__(self) -> None:
+        raise TypeError(
+            "Shape is only the base of Sphere, Box, Capsule, Cylinder, Cone and Mesh; make one of those"
+        )
+
     def _stretch(self, across: np.ndarray, along: np.ndarray) -> None:
         self._sizes = np.stack(np.broadcast_arrays(across, across, along), axis=-1)
         self._sizes.flags.writeable = False

@@ -85,7 +85,7 @@ def rotate(
     _checks.common_shape(quaternions=attitude[0].shape, vectors=components[0].shape)
     axes = _rotation.matrix(attitude)
     return (
-        ((axes.T if inverse else axes) @ components)
+        ((axes.T if _checks.flag("inverse", inverse) else axes) @ components)
         .to_array()
         .astype(_dtype(attitude, components), copy=False)
     )

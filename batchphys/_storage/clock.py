@@ -6,7 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_NEARLY_A_STEP = 1e-9  # of a step; rounding in the remainder must not delay one
+NEARLY_A_STEP = 1e-9  # of a step; rounding in the remainder must not delay one
+
+
+def countable_steps(name: str, seconds: float, h: float) -> float:
+    """Return `seconds` in steps of `h`, if the clock can count that many."""
+    if seconds / h >= 2**62:
+        raise ValueError(f"{name} must be a countable number of steps of {h} s; got {seconds}")
+    return seconds / h
 
 
 class Frame(NamedTuple):
@@ -55,9 +62,7 @@ class Clock:
             due = int(dt >= sys.float_info.epsilon)
             return Frame(due, due, dt if due else self.h, 0.0 if latency else dt, 0.0)
         available = self.remainder + dt
-        if available / h >= 2**62:
-            raise ValueError(f"dt must be a countable number of steps of {h} s; got {dt}")
-        due = math.floor(available / h + _NEARLY_A_STEP)
+        due = math.floor(countable_steps("dt", available, h) + NEARLY_A_STEP)
         steps = due if max_substeps is None else min(due, max_substeps)
         return Frame(due, steps, h, max(available - due * h, 0.0), h)
 

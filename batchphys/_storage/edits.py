@@ -46,6 +46,13 @@ def _fractions(name: str, value: Any, count: int | None, dtype: Any) -> np.ndarr
     return _checks.per_body_in_range(name, value, count, dtype, most=1)
 
 
+def _masses(name: str, value: Any, count: int | None, dtype: Any) -> np.ndarray:
+    """Refuse a mass that would round to zero, and so turn static, or whose inverse would overflow."""
+    wide, least = _checks.per_body_in_range(name, value, count), float(np.finfo(dtype).tiny)
+    _checks.require_all(name, (wide >= least) | (wide == 0), wide, f"zero or at least {least:.2g} in {dtype}")
+    return _checks.per_body(name, wide, (), count, dtype)
+
+
 def _shape_sizes(name: str, value: Any, count: int | None, dtype: Any) -> np.ndarray:
     if not isinstance(value, Shape):
         raise TypeError(f"{name} must be a Sphere, Box, Capsule, Cylinder, Cone or Mesh; got {value!r}")
@@ -60,7 +67,7 @@ ARGUMENTS: dict[str, tuple[Callable[..., np.ndarray], int]] = {
     "quaternions": (_quaternions, 1),
     "linear_velocities": (_floats(3), 1),
     "angular_velocities": (_floats(3), 1),
-    "masses": (_checks.per_body_in_range, 0),
+    "masses": (_masses, 0),
     "densities": (_checks.per_body_in_range, 0),
     "inertias": (lambda name, value, count, dtype: _filled(name, value, (3,), count, dtype), 1),
     "inertia_tensors": (lambda name, value, count, _: _checks.per_body(name, value, (3, 3), count), 2),
@@ -83,7 +90,7 @@ def convert(bodies: Bodies, given: Mapping[str, Any], count: int | None) -> tupl
     values = {}
     inferred = count is None
     for name, value in given.items():
-        if value is None:
+        if value is None and (name in ARGUMENTS or USER_STATE + name in bodies.fields):
             continue
         if name in ARGUMENTS:
             converter, item_axes = ARGUMENTS[name]
@@ -160,8 +167,8 @@ def _complete_mass(
             if (kinds == solids.POINT).any():
                 row = np.argmax(kinds[:, 0] == solids.POINT)
                 raise ValueError(f"densities needs bodies that have a shape; row {row} has none")
-            values["masses"] = _checks.stacked(
-                "densities times volume", values.pop("densities") * volumes, (), dtype
+            values["masses"] = _masses(
+                "densities times volume", values.pop("densities") * volumes, None, dtype
             )
         if follows.any():
             follows = follows[..., None]
@@ -183,7 +190,7 @@ def check_inertia(
     tensors: np.ndarray | None = None,
 ) -> None:
     """Raise unless every dynamic body's inertia is positive definite."""
-    good = (moments > 0).all(axis=-1) | (masses == 0) | kinematic
+    good = (moments >= np.finfo(moments.dtype).tiny).all(axis=-1) | (masses == 0) | kinematic
     if not good.all():
         shown, item = (moments, (3,)) if tensors is None else (tensors, (3, 3))
         shown = np.broadcast_to(shown, good.shape + item)

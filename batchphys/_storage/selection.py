@@ -68,6 +68,8 @@ def select_rows(bodies: Bodies, where: Where, name: str = "where") -> Rows:
         return select_rows(bodies, where[0], name)
     if isinstance(where, list | tuple) and any(isinstance(part, Group) for part in where):
         return np.concatenate([listed(select_rows(bodies, part, name)) for part in where])
+    if isinstance(where, str):
+        raise TypeError(f"{name} must be rows or a handle, such as world.groups[{where!r}]; got a string")
     try:
         index = np.asarray(where)
     except ValueError:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._stepping import kinematics
 from .._stepping.loads import Load
+from .._storage.clock import NEARLY_A_STEP, countable_steps
 from .._storage.selection import Where, select_rows
 from .base import WorldBase
 
@@ -94,7 +95,8 @@ class WorldStepping(WorldBase):
         """
         simulation = self._simulation
         simulation.require_idle("step")
-        steps = math.ceil(_checks.number("time_limit", time_limit, least=0) / simulation.fixed_dt - 1e-9)
+        time_limit = _checks.number("time_limit", time_limit, least=0)
+        steps = math.ceil(countable_steps("time_limit", time_limit, simulation.fixed_dt) - NEARLY_A_STEP)
         if not simulation.all_held():
             self._stepper.advance(steps, simulation.fixed_dt, progress, 1, simulation.all_held)
         return simulation.all_held()
