@@ -16,9 +16,9 @@ def blamed_on(culprit: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if len(error.args) == 1 and str(error) == error.args[0]:
+        if culprit not in str(error) and len(error.args) == 1 and str(error) == error.args[0]:
             error.args = (f"{error.args[0]} (in {culprit})",)
-        if culprit not in str(error):
+        if culprit not in str(error) and f"in {culprit}" not in getattr(error, "__notes__", ()):
             error.add_note(f"in {culprit}")
         raise
 
