@@ -19,13 +19,13 @@ class Event:
     attribute too, under its own name.
     """
 
-    __slots__ = ("_name", "_simulation")
+    __slots__ = ("_name", "_removed", "_simulation")
 
     def __init__(self, simulation: Simulation, name: str) -> None:
-        self._simulation, self._name = simulation, name
+        self._simulation, self._name, self._removed = simulation, name, False
 
     def _read(self, field: str) -> np.ndarray:
-        if self._name not in self._simulation.events:
+        if self._removed:
             raise ValueError(f"the event {self._name!r} has been removed")
         return np.array(self._simulation.bodies.read(event_field(self._name, field)))
 
@@ -51,6 +51,6 @@ class Event:
         raise AttributeError(f"an event has no attribute {name!r}", name=name, obj=self)
 
     def __repr__(self) -> str:
-        if self._name not in self._simulation.events:
+        if self._removed:
             return f"<Event {self._name!r}, removed>"
         return f"<Event {self._name!r}: {self.occurred.sum():,} of {len(self.times):,} bodies have crossed>"

@@ -15,12 +15,20 @@ def hermite(
     return start + s * (change + (1 - s) * ((1 - s) * (first - change) + s * (change - last)))
 
 
-def first_root(samples: np.ndarray, sign: np.ndarray) -> np.ndarray:
+def hops(samples: np.ndarray) -> np.ndarray:
+    """Say which polynomials through `samples` (nodes, n) leave zero upwards and bend back.
+
+    An interpolant's overshoot on a flat start bends the other way.
+    """
+    return (samples[1] > 0) & (samples[1] / NODES[1] > samples[2] / NODES[2])
+
+
+def first_root(samples: np.ndarray) -> np.ndarray:
     """Return where in [0, 1] the polynomials through `samples` (nodes, n) first reach zero.
 
-    They start at zero or on the side `sign`, and end at zero or on the other side.
+    They start at or above zero, and end at or below it.
     """
-    values = samples * sign
+    values = samples.copy()
     columns = np.arange(values.shape[1])
     upper = np.argmax(values[1:] <= 0, axis=0) + 1
     low, high = NODES[upper - 1], NODES[upper]

@@ -1,14 +1,14 @@
 """Find, inside a step, where each body's event functions cross zero."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backends.kernel import allocate_rows
 from .._formulas import rotation
 from .._formulas.algebra import Vector
-from .._formulas.interpolation import NODES, first_root, hermite
+from .._formulas.interpolation import NODES, first_root, hermite, hops
 from .._formulas.step import SLOPES
 from .._formulas.transform import MOTION_FIELDS
 from .._interrupts import uninterrupted
@@ -87,28 +87,32 @@ class Events:
         assert function
         seen = State(simulation.bodies, simulation.clock.time(fraction), state or {})
         values = np.empty(len(seen))
-        values[...] = call_for_values(f"event {event!r}", function, seen, ())
+        values[...] = call_for_values(f"event {event!r}", lambda state: _signed(function(state)), seen, ())
         return values
 
     def _search(self, starts: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[_Crossings]]:
         ends = {name: self._evaluate(name, 0.0) for name in self._active}
-        crossed = {name: self._crossed(name, starts[name], ends[name]) for name in self._active}
-        return ends, [
-            self._locate(name, rows, starts[name], ends[name]) for name, rows in crossed.items() if len(rows)
-        ]
+        found = []
+        for name, end in ends.items():
+            start = self._snapped(starts[name], end)
+            if len(rows := self._candidates(name, start, end)):
+                found.append(self._locate(name, rows, start, end))
+        return ends, found
 
-    def _crossed(self, name: str, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    def _snapped(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """Put a body that is restarted where it stopped exactly on zero, whichever side rounding left it."""
+        bodies = self._simulation.bodies
+        if "restarted" not in bodies.arrays or not (restarted := bodies.read("restarted")).any():
+            return start
+        rounding = np.sqrt(np.finfo(bodies.dtype).eps)
+        return np.where(restarted & (np.abs(start) <= rounding * np.abs(end)), 0.0, start)
+
+    def _candidates(self, name: str, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         read, direction = self._simulation.bodies.read, self._simulation.events[name].direction
-        if direction:
-            crossed = (start * direction <= 0) & (end * direction >= 0) & (start != end)
-        else:
-            crossed = ((start < 0) & (end >= 0)) | ((start > 0) & (end <= 0))
-        rows = crossed.nonzero()[0]
-        new = np.isnan(read(event_field(name, "times"), rows)) & ~read("stopped", rows)
-        if not direction:  # a body that is restarted where it stopped is on zero, to rounding
-            rounding = np.sqrt(np.finfo(self._simulation.bodies.dtype).eps)
-            new &= ~(read("restarted", rows) & (np.abs(start[rows]) <= rounding * np.abs(end[rows])))
-        return rows[new]
+        rising = direction >= 0 and (start <= 0) & (end >= 0)
+        falling = direction <= 0 and (start >= 0) & (end <= 0)
+        rows = ((rising | falling) & (start != end)).nonzero()[0]
+        return rows[np.isnan(read(event_field(name, "times"), rows)) & ~read("stopped", rows)]
 
     def _locate(self, name: str, rows: np.ndarray, start: np.ndarray, end: np.ndarray) -> _Crossings:
         """Sample the function at instants that all bodies share, so that it sees one time, as models do."""
@@ -121,8 +125,11 @@ class Events:
             probe[:, rows] = path(node)
             samples.append(self._evaluate(name, float(node) - 1, state)[rows])
         with np.errstate(all="ignore"):
-            fractions = first_root(np.array([*samples, end[rows]]), np.sign(start[rows] - end[rows]))
-        return _Crossings(name, rows, fractions, path(fractions))
+            values = np.array([*samples, end[rows]]) * np.sign(start[rows] - end[rows])
+            fractions = first_root(values)
+            # With no direction, leaving zero is not a crossing. Coming back through it in the same step is.
+            real = (values[0] != 0) | hops(values) | bool(self._simulation.events[name].direction)
+        return _Crossings(name, rows[real], fractions[real], path(fractions)[:, real])
 
     def _path(self, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """Return the state of some bodies as a function of the fraction of the step, at the method's order."""
@@ -170,3 +177,10 @@ class Events:
                     bodies.arrays[field][:, rows] = value
             if simulation.events[event].terminal:
                 bodies.arrays["stopped"][0, rows] = True
+
+
+def _signed(result: Any) -> Any:
+    """Refuse a condition, which never changes sign and so would never happen."""
+    if isinstance(result, bool) or getattr(result, "dtype", None) == np.dtype(bool):
+        raise TypeError("the result must be numbers that change sign, such as z - 5; got truth values")
+    return result

@@ -136,12 +136,13 @@ class WorldModels(WorldBase):
         Parameters
         ----------
         function : callable
-            ``function(state)`` returns shape (N,). It should be smooth near its zero.
+            ``function(state)`` returns shape (N,). It should be smooth near its zero. A jump across zero, by
+            `set` or to a kinematic target, is not a crossing.
         terminal : bool
             Freeze the body in its state at the crossing, until `set` restarts it.
         direction : float
             As in ``solve_ivp``: positive counts only rising crossings, negative only falling ones, and 0
-            both. With 0, starting exactly on zero is not a crossing.
+            both. Leaving zero, as a body does that is restarted where it stopped, counts only with a direction.
         name : str, optional
             The key in `events`. By default the function's own, made unique.
 
@@ -174,7 +175,8 @@ class WorldModels(WorldBase):
             raise ValueError(
                 f"event must be one of this world's events {list(simulation.events)}; got {event!r}"
             )
-        del simulation.events[name]
+        self.events[name]._removed = True  # a later event may take its name
+        del simulation.events[name], self._event_handles[name]
         for kept in ("times", *simulation.state_fields()):
             simulation.bodies.discard(event_field(name, kept))
 
