@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 
 from ._extras import require
+from ._obj import read_obj
+
+_NO_VOLUME = 1e-14  # in a mesh of about unit size
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +40,10 @@ def read_mesh(source: Any) -> MeshData:
         if not Path(source).is_file():
             raise FileNotFoundError(f"{label} is not a file")
         try:
-            source = trimesh.load(os.fspath(source), force="mesh", process=False)
+            if Path(source).suffix.lower() == ".obj":
+                source = trimesh.Trimesh(*read_obj(Path(source).read_bytes()), process=False)
+            else:
+                source = trimesh.load(os.fspath(source), force="mesh", process=False)
         except Exception as error:  # each of trimesh's readers fails in its own way
             raise ValueError(f"{label} cannot be read as a mesh: {type(error).__name__}: {error}") from error
     if not isinstance(source, trimesh.Trimesh):
@@ -45,6 +51,8 @@ def read_mesh(source: Any) -> MeshData:
     vertices = np.array(source.vertices, np.float64)
     if not len(source.faces):
         raise ValueError(f"{label} must be a closed mesh; it has no triangles")
+    if source.faces.min() < 0 or source.faces.max() >= len(vertices):
+        raise ValueError(f"{label} has triangles that use vertices that it does not have")
     if not np.isfinite(vertices).all():
         raise ValueError(f"{label} must have finite vertices; it has NaN or infinity")
 
@@ -68,7 +76,11 @@ def read_mesh(source: Any) -> MeshData:
     with np.errstate(all="ignore"):
         if mesh.volume < 0:
             mesh.invert()
-        if not mesh.volume > 1e-14:
+        if _has_stray_cavity(trimesh, mesh):
+            raise ValueError(
+                f"{label} has a separate part that is inside out; try trimesh's fix_normals(multibody=True)"
+            )
+        if not mesh.volume > _NO_VOLUME:
             raise ValueError(f"{label} must enclose a volume; it is flat")
     return MeshData(
         vertices=np.array(mesh.vertices - mesh.center_mass) * unit,
@@ -77,3 +89,18 @@ def read_mesh(source: Any) -> MeshData:
         volume=np.array(mesh.volume * unit**3),
         inertia=mesh.moment_inertia / mesh.volume * unit**2,
     )
+
+
+def _has_stray_cavity(trimesh: Any, mesh: Any) -> bool:
+    """Say whether a shell faces inwards with no solid around it, so that it would count as negative mass."""
+    shells = trimesh.graph.connected_component_labels(mesh.face_adjacency, len(mesh.faces))
+    triangles = np.array(mesh.triangles)
+    for shell in np.flatnonzero(np.bincount(shells, np.linalg.det(triangles) / 6) < -_NO_VOLUME):
+        # Seen from inside a solid, its triangles fill 4 pi; from outside, their solid angles cancel.
+        # The formula is Van Oosterom and Strackee's (1983).
+        rays = triangles[shells != shell] - triangles[shells == shell][0].mean(axis=0)
+        rays /= np.linalg.norm(rays, axis=2, keepdims=True)
+        cosines = (rays * np.roll(rays, 1, axis=1)).sum(axis=(1, 2))
+        if 2 * np.arctan2(np.linalg.det(rays), 1 + cosines).sum() < 2 * np.pi:
+            return True
+    return False
