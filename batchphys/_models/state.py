@@ -56,8 +56,9 @@ class State:
     @property
     def body_rates(self) -> np.ndarray:
         """Angular velocities in rad/s, body axes, shape (N, 3)."""
-        axes = rotation.matrix(Vector(self.quaternions.T))
-        return (axes.T @ Vector(self.angular_velocities.T)).to_array()
+        with np.errstate(all="ignore"):
+            axes = rotation.matrix(Vector(self.quaternions.T))
+            return (axes.T @ Vector(self.angular_velocities.T)).to_array()
 
     def __getattr__(self, name: str) -> np.ndarray:
         if not name.startswith("_") and USER_STATE + name in self._bodies.fields:

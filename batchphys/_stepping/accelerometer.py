@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._formulas import rotation
-from .._formulas.algebra import Vector
+from .._formulas.algebra import ZERO, Vector
 from .._formulas.body import Body
 from .._formulas.step import model_loads
 from .._models.calls import call_model
@@ -29,9 +29,9 @@ def specific_forces(simulation: Simulation) -> np.ndarray:
         felt += columns.vector("forces")
     felt += Vector(planes.contact_wrench(simulation)[:, :3].T)
     with np.errstate(all="ignore"):  # static bodies have no mass
-        per_mass = np.where(body.mass > 0, 1 / body.mass, 0)
+        felt, unfelt = (select(body.mass > 0, force * (1 / body.mass), ZERO) for force in (felt, unfelt))
         damping = motion.velocity * np.nan_to_num(body.linear_decay, neginf=0)
-        free, supported = felt * per_mass + damping, -(body.gravity + unfelt * per_mass)
+        free, supported = felt + damping, -(body.gravity + unfelt)
         held = simulation.held()
         reading = Vector(
             select(held | lock, *pair) for lock, *pair in zip(body.linear_locks, supported, free, strict=True)

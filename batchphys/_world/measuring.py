@@ -10,7 +10,7 @@ from .base import WorldBase
 
 
 class WorldMeasuring(WorldBase):
-    """The part of `World` that measures."""
+    """The part of `World` that measures. A body that is not finite reads so, and raises no warning."""
 
     __slots__ = ()
 
@@ -18,20 +18,23 @@ class WorldMeasuring(WorldBase):
     def kinetic_energies(self) -> np.ndarray:
         """Of translation and rotation together, in joules, shape (N,)."""
         columns = StoredColumns(self._simulation.bodies)
-        return Body(columns).kinetic_energy(columns.motion())
+        with np.errstate(all="ignore"):
+            return Body(columns).kinetic_energy(columns.motion())
 
     @property
     def linear_momenta(self) -> np.ndarray:
         """In kg m/s, world axes, shape (N, 3)."""
         read = self._simulation.bodies.read
-        return read("linear_velocities") * read("masses")[:, None]
+        with np.errstate(all="ignore"):
+            return read("linear_velocities") * read("masses")[:, None]
 
     @property
     def angular_momenta(self) -> np.ndarray:
         """About each body's own centre of mass, in kg m^2/s, world axes, shape (N, 3)."""
         columns = StoredColumns(self._simulation.bodies)
         motion = columns.motion()
-        return Body(columns).inertia_times(motion.quaternion, motion.spin).to_array()
+        with np.errstate(all="ignore"):
+            return Body(columns).inertia_times(motion.quaternion, motion.spin).to_array()
 
     @property
     def body_rates(self) -> np.ndarray:
