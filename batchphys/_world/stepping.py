@@ -97,8 +97,8 @@ class WorldStepping(WorldBase):
         simulation.require_idle("step")
         time_limit = _checks.number("time_limit", time_limit, least=0)
         steps = math.ceil(countable_steps("time_limit", time_limit, simulation.fixed_dt) - NEARLY_A_STEP)
-        if not simulation.all_held():
-            self._stepper.advance(steps, simulation.fixed_dt, progress, 1, simulation.all_held)
+        steps = 0 if simulation.all_held() else steps
+        self._stepper.advance(steps, simulation.fixed_dt, progress, 1, simulation.all_held)
         return simulation.all_held()
 
     def motion_states(self) -> tuple[np.ndarray, np.ndarray]:
