@@ -97,7 +97,7 @@ def require_finite(name: str, array: np.ndarray, item_axes: int = 0) -> np.ndarr
 
 
 def real_array(name: str, value: Any, dtype: DTypeLike | None = np.float64) -> np.ndarray:
-    """Convert to floats, without a copy if possible. With no `dtype`, float32 stays and the rest is float64."""
+    """Convert to floats, with no copy if possible. With no `dtype`, all but float32 becomes float64."""
     if type(value) is np.ndarray and dtype is not None and value.dtype == dtype:
         return value
     try:

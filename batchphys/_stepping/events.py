@@ -132,7 +132,7 @@ class Events:
         return _Crossings(name, rows[real], fractions[real], path(fractions)[:, real])
 
     def _path(self, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """Return the state of some bodies as a function of the fraction of the step, at the method's order."""
+        """Return some bodies' state as a function of the fraction of the step, at the method's order."""
         simulation = self._simulation
         start, end = (
             np.concatenate([arrays[field][:, rows] for field in self._fields], dtype=np.float64)

@@ -36,7 +36,7 @@ def add(simulation: Simulation, given: Mapping[str, Any], count: int | None, nam
 
 
 def change(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> None:
-    """Write fields of bodies, and wake them. A new pose or velocity, or no field at all, restarts them too."""
+    """Write fields of bodies, and wake them. A new pose or velocity, or no field, restarts them too."""
     bodies = simulation.bodies
     count = count_of(rows)
     values, _ = edits.convert(bodies, given, count)

@@ -114,9 +114,9 @@ def convert(bodies: Bodies, given: Mapping[str, Any], count: int | None) -> tupl
 def complete(
     bodies: Bodies, rows: Rows | None, values: dict[str, Any], shape: Shape | None, meshes: list[MeshData]
 ) -> None:
-    """Check the arguments against each other and the bodies (new ones if `rows` is None), and add what follows.
+    """Check the arguments against each other and the bodies, and add what follows from them.
 
-    A new mesh is appended to `meshes`.
+    The bodies are new if `rows` is None. A new mesh is appended to `meshes`.
     """
 
     def merged(name: str) -> np.ndarray:

@@ -195,7 +195,7 @@ class WorldBodies(WorldBase):
         finite = [
             np.isfinite(bodies.arrays[name][:, : len(self)]) for name in self._simulation.state_fields()
         ]
-        return frozen(~np.concatenate(finite).all(axis=0))
+        return frozen(np.logical_not(np.concatenate(finite).all(axis=0)))
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -142,7 +142,7 @@ class WorldModels(WorldBase):
             Freeze the body in its state at the crossing, until `set` restarts it.
         direction : float
             As in ``solve_ivp``: positive counts only rising crossings, negative only falling ones, and 0
-            both. Leaving zero, as a body does that is restarted where it stopped, counts only with a direction.
+            both. With 0, leaving zero is not a crossing. A body restarted where it stopped is on zero.
         name : str, optional
             The key in `events`. By default the function's own, made unique.
 

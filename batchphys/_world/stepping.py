@@ -70,8 +70,8 @@ class WorldStepping(WorldBase):
         if frame.due > frame.steps and not clock.warned:
             clock.warned = True
             warnings.warn(
-                f"step_simulation dropped {(frame.due - frame.steps) * frame.h:.6g} s: {frame.due} steps were due "
-                f"and max_substeps is {max_substeps}. Raise max_substeps, or pass None for no cap. "
+                f"step_simulation dropped {(frame.due - frame.steps) * frame.h:.6g} s: {frame.due} steps "
+                f"were due and max_substeps is {max_substeps}. Raise max_substeps, or pass None for no cap. "
                 "world.dropped_time keeps the total; this world will not warn again.",
                 DroppedTimeWarning,
                 stacklevel=2,
