@@ -33,3 +33,8 @@ def make_world(backend):
 @pytest.fixture
 def rng():
     return np.random.default_rng(2026)
+
+
+@pytest.fixture(params=["float64", "float32"])
+def dtype(request):
+    return request.param

@@ -1,11 +1,18 @@
+import contextlib
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
 from scipy.spatial.transform import Rotation
 
 DATA = Path(__file__).parent / "data"
 STATE = ("positions", "quaternions", "linear_velocities", "angular_velocities")
 NO_GRAVITY = (0, 0, 0)
+ORDERS = {"euler": 1, "verlet": 2, "rk4": 4}
 
 
 def tumbling(rng, count):
@@ -35,3 +42,52 @@ def assert_same_attitude(actual, expected, atol):
     actual, expected = np.asarray(actual), np.asarray(expected)
     sign = np.sign(np.sum(actual * expected, axis=-1, keepdims=True))
     np.testing.assert_allclose(actual * sign, np.broadcast_to(expected, actual.shape), rtol=0, atol=atol)
+
+
+def assert_close(actual, expected, atol=1e-12):
+    """Compare absolutely. `expected` may be one row for all, and NaN equals nothing."""
+    expected = np.broadcast_to(expected, np.shape(actual))
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=atol, equal_nan=False)
+
+
+def turn(*rotation_vector):
+    """The quaternion of a rotation vector, by SciPy."""
+    return Rotation.from_rotvec(rotation_vector).as_quat()
+
+
+def matrices_of(quaternions):
+    return Rotation.from_quat(np.array(quaternions)).as_matrix()
+
+
+def tilted_tensors(rng, count):
+    """Inertia tensors whose principal axes are not the body's."""
+    axes = matrices_of(rng.normal(size=(count, 4)))
+    return axes * rng.uniform(1, 2, (count, 1, 3)) @ axes.swapaxes(1, 2)
+
+
+def solve(slope, start, duration):
+    """The end of y' = slope(t, y), by SciPy's DOP853."""
+    return solve_ivp(slope, (0, duration), start, "DOP853", rtol=1e-13, atol=1e-13).y[:, -1]
+
+
+@contextlib.contextmanager
+def refused(world, error, match):
+    """Expect an error that leaves the world as it was."""
+
+    def contents():
+        parameters = (world.masses, world.inertia_tensors, world.linear_damping, world.kinematic)
+        names = (*world.groups, *world.force_models, *world.events, *world.state)
+        return state_of(world), *map(np.array, parameters), world.time, world.remainder, names
+
+    before = contents()
+    with pytest.raises(error, match=match):
+        yield
+    np.testing.assert_equal(contents(), before)
+
+
+def run_python(code):
+    """Run code in a new interpreter, and return what it printed."""
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120, cwd=Path(__file__).parent)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
