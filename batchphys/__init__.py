@@ -1,6 +1,7 @@
 """Move thousands to millions of rigid bodies at once, from NumPy."""
 
 from . import plot, quaternion
+from ._ensemble import run_parts, run_study
 from ._event import Event
 from ._gyro import integrate_gyro
 from ._models.drag import Drag
@@ -55,5 +56,7 @@ __all__ = [
     "integrate_transform",
     "plot",
     "quaternion",
+    "run_parts",
+    "run_study",
     "show",
 ]

@@ -3,6 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextvars import ContextVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,6 +14,9 @@ PADDING = 64  # a kernel may read and write up to this many columns past the las
 _CACHE_LINE = 64
 _PAGE = 4096
 _stagger = itertools.count()
+
+# Limits the kernels made in this context: a worker shares its machine with other workers.
+thread_cap = ContextVar("thread_cap", default=256)
 
 
 def allocate_rows(rows: int, columns: int, dtype: DTypeLike, *, zeroed: bool = True) -> np.ndarray:

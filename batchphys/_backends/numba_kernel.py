@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 from .._trace.program import Program
 from . import vector_loop
-from .kernel import Kernel
+from .kernel import Kernel, thread_cap
 from .native import compile_cached
 from .threads import MAX_THREADS, helpers, run_alone
 
@@ -39,7 +39,8 @@ class NumbaKernel(Kernel):
         self._directory = np.zeros(2 * len(program.arrays) + 1, np.int64)
         self._directory_address = self._directory.ctypes.data
         self._tally_address = self._directory[-1:].ctypes.data  # a spare word, until a tally is bound
-        self._most_threads = min(threads or numba.config.NUMBA_NUM_THREADS, MAX_THREADS)  # type: ignore[attr-defined]
+        cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+        self._most_threads = min(threads or cores, thread_cap.get(), MAX_THREADS)
         self._work = program.usual_cost * program.dtype.itemsize
 
     def bind(self, name: str, array: np.ndarray) -> None:

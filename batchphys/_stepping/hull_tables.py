@@ -74,17 +74,17 @@ def _hull_of(mesh: MeshData) -> _Hull:
 
 def _corners(vertices: np.ndarray, face: np.ndarray, normal: np.ndarray) -> np.ndarray:
     """Choose four vertices of a face that hold the centre of mass as far inside them as possible."""
-    if len(face) <= 4:
+    if len(face) == 3:
         return np.resize(face, 4)
     x = vertices[face[1]] - vertices[face[0]]
     flat = vertices[face] @ (x + 1j * np.cross(normal, x))  # in the face's plane, about the centre's foot
     directions = np.exp(-2j * np.pi * (np.arange(16) + 0.1) / 16)
-    outline = list(
-        dict.fromkeys(np.argmax((flat[:, None] * directions).real, axis=0).tolist())
-    )  # anticlockwise
+    outline = np.argsort(np.angle(flat - flat.mean())).tolist()  # anticlockwise
+    if len(face) > len(directions):
+        outline = list(dict.fromkeys(np.argmax((flat[:, None] * directions).real, axis=0).tolist()))
     if len(outline) <= 4:
         return np.resize(face[outline], 4)
     quads = np.array(list(itertools.combinations(outline, 4)))
     start, end = flat[quads], flat[np.roll(quads, -1, axis=1)]
     clearance = ((start.conj() * end).imag / np.abs(end - start)).min(axis=1)
-    return face[quads[np.argmax(clearance), [0, 2, 1, 3]]]
+    return face[quads[np.argmax(clearance)]]

@@ -51,10 +51,10 @@ def checked_plane(
     )
 
 
-def add(simulation: Simulation, plane: Plane) -> None:
-    """Add a plane, with room in every body to remember it."""
+def add(simulation: Simulation, *planes: Plane) -> None:
+    """Add planes, with room in every body to remember them."""
     bodies = simulation.bodies
-    simulation.planes.append(plane)
+    simulation.planes.extend(planes)
     remembered = bodies.arrays.pop(MEMORY, None)
     bodies.declare(MEMORY, field(np.zeros(MEMORY_SIZE * len(simulation.planes)), always=True, resets=True))
     if remembered is not None:

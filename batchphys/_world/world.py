@@ -3,13 +3,16 @@
 from .._options import method_name
 from .bodies import WorldBodies
 from .contact import WorldContact
+from .keeping import WorldKeeping
 from .measuring import WorldMeasuring
 from .models import WorldModels
 from .recording import WorldRecording
 from .stepping import WorldStepping
 
 
-class World(WorldBodies, WorldStepping, WorldModels, WorldContact, WorldMeasuring, WorldRecording):
+class World(
+    WorldBodies, WorldStepping, WorldModels, WorldContact, WorldMeasuring, WorldRecording, WorldKeeping
+):
     """Any number of rigid bodies, stored as arrays and stepped together.
 
     Units are SI and radians, axes are right-handed, and Z is up.

@@ -22,7 +22,7 @@ _DOWN = Vector((0.0, 0.0, -1.0))
 class Patch(NamedTuple):
     """Candidate points. While `feature` stays the same, each keeps its meaning from one step to the next."""
 
-    arms: tuple[Vector, ...]
+    arms: tuple[Vector, ...]  # the first four go round a face
     enabled: tuple[Mask, ...]
     feature: Real  # positive
     lowest: Real  # the exact Z of the shape's lowest point
@@ -94,7 +94,7 @@ def _box(axes: Matrix, half_sizes: Vector) -> Patch:
     outward, first, second, axis = select(maximum(along_x, along_y) > along_z, choice, (z, x, y, 3.0))
     centre, feature = select(outward[2] > 0, (-outward, axis + 3.0), (outward, axis))
     diagonal, other = first + second, first - second
-    arms = (centre + diagonal, centre - diagonal, centre + other, centre - other)
+    arms = (centre + diagonal, centre + other, centre - diagonal, centre - other)
     return Patch(arms, (True,) * 4, feature, -(abs(x[2]) + abs(y[2]) + abs(z[2])))
 
 
@@ -115,10 +115,10 @@ def _frustum(axes: Matrix, load: Vector, bottom: tuple[Real, Real], top: tuple[R
     on_bottom, on_top = az > 0.7, (az < -0.7) & (top[1] > 0)
     standing = on_bottom | on_top
     end, across = select(on_top, top, bottom), axis.cross(outward)
-    opposite = select(standing, rim(end, -outward), rim(top, outward))
+    second = select(standing, rim(end, across), rim(top, outward))
     lowest = minimum(*(az * height - sqrt(tilt_squared) * radius for height, radius in (bottom, top)))
     feature = where(on_bottom, 2.0, where(on_top, 3.0, 1.0)) + rule
-    arms = (rim(end, outward), opposite, rim(end, across), rim(end, -across))
+    arms = (rim(end, outward), second, rim(end, -outward), rim(end, -across))
     return Patch(arms, (True, True, standing, standing), feature, lowest)
 
 

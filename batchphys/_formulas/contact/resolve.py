@@ -126,7 +126,10 @@ class _Step:
             plane.remember_feature(where(near, plane.feature(), APART))
             return when(near, reapply, motion)
 
-        return over_planes(self._memory, visit, Twist(self._free.velocity, self._free.spin))
+        spin = self._free.spin
+        if not self._options.lag:  # the free spin belongs to the attitude at the end; keep its body rates
+            spin = self._axes @ (rotation.matrix(self._free.quaternion).T @ spin)
+        return over_planes(self._memory, visit, Twist(self._free.velocity, spin))
 
     def _solve(self, motion: Twist, landed: Twist | None) -> _Outcome:
         """Solve plane by plane until they agree: for the landing or, given that, for the bounce."""
@@ -136,7 +139,7 @@ class _Step:
 
         def one_round(state: tuple[_Outcome, Real]) -> tuple[tuple[_Outcome, Real], Mask]:
             outcome, rounds = over_planes(self._memory, visit, _Outcome(state[0].motion)), state[1]
-            unsettled = self._near_several & (outcome.change > outcome.load * solver.TOLERANCE)
+            unsettled = self._near_several & solver.is_unsettled(outcome.change, outcome.load, outcome.motion)
             return (outcome, rounds + 1.0), unsettled & (rounds < _MOST_ROUNDS)
 
         return repeat(self._h > 0, one_round, (_Outcome(motion), 1.0))[0]

@@ -6,7 +6,6 @@ from ..._trace.ops import Mask, Real, maximum, minimum, multiply_add, precision,
 from ..algebra import ZERO, Matrix, Vector
 
 AXES = (Vector((1.0, 0.0, 0.0)), Vector((0.0, 1.0, 0.0)), Vector((0.0, 0.0, 1.0)))
-TOLERANCE = 1e-5  # on the change in a sweep, relative to the normal impulse
 _MOST_SWEEPS = 16.0
 
 
@@ -46,17 +45,15 @@ class Contact:
     """Three directions in which a plane can push on a body: X and Y within a disc, and Z within a range."""
 
     def __init__(self, directions: tuple[Twist, ...], mobility: Mobility, enabled: Mask) -> None:
-        self.directions = directions
+        self.directions, self.enabled = directions, enabled
         self._responses = x, y, z = [mobility.response(direction) for direction in directions]
         # One mass for both tangents keeps friction opposite to the slip, whichever way X and Y point.
         # That of the most mobile direction, the larger eigenvalue, never overshoots.
         xx, xy, yy = directions[0].dot(x), directions[0].dot(y), directions[1].dot(y)
         half_difference = (xx - yy) * 0.5
         largest = (xx + yy) * 0.5 + sqrt(multiply_add(half_difference, half_difference, xy * xy))
-        self._tangent_mass, self._normal_mass = (
-            where(enabled & (inverse > 1e-9), 1.0 / inverse, 0.0)
-            for inverse in (largest, directions[2].dot(z))
-        )
+        self._tangent_mass = _mass(largest, enabled)
+        self._normal_mass = _mass(directions[2].dot(z), enabled)
 
     def push(
         self, motion: Twist, impulse: Vector, target: Real, least: Real, most: Real
@@ -75,6 +72,31 @@ class Contact:
         for response, new, old in zip(self._responses, total, impulse[:2], strict=False):
             motion = motion.plus_scaled(response, new - old)
         return motion, Vector((*total, impulse[2]))
+
+
+class Seesaw:
+    """Two neighbouring points, between which load can be shifted.
+
+    Under a tall, narrow body, pushing at either point does almost the same, so sweeps alone would take
+    hundreds of passes to find the balance, and the body would rock for ever.
+    """
+
+    def __init__(self, first: Contact, second: Contact, mobility: Mobility) -> None:
+        self._direction = Twist(ZERO, first.directions[2].angular - second.directions[2].angular)
+        self._response = mobility.response(self._direction)
+        self._mass = _mass(self._direction.dot(self._response), first.enabled & second.enabled)
+
+    def balance(
+        self, motion: Twist, first: Vector, second: Vector, target: Real
+    ) -> tuple[Twist, Vector, Vector]:
+        """Bring the difference of the two speeds along Z towards `target`, keeping both impulses positive."""
+        shift = minimum(maximum((target - self._direction.dot(motion)) * self._mass, -first[2]), second[2])
+        first, second = Vector((*first[:2], first[2] + shift)), Vector((*second[:2], second[2] - shift))
+        return motion.plus_scaled(self._response, shift), first, second
+
+
+def _mass(mobility: Real, enabled: Mask) -> Real:
+    return where(enabled & (mobility > 1e-9), 1.0 / mobility, 0.0)
 
 
 def point_directions(arm: Vector) -> tuple[Twist, ...]:
@@ -110,6 +132,8 @@ def solve(
 ) -> tuple[Twist, tuple[Vector, ...]]:
     """Improve `impulses`, which `motion` already includes, until no point approaches faster than its target."""
     pivot = Contact(tuple(Twist(ZERO, axis) for axis in AXES), mobility, True)
+    edges = [(i, j) for i, j in ((0, 1), (2, 3), (1, 2), (3, 0)) if max(i, j) < len(points)]
+    seesaws = [(Seesaw(points[i], points[j], mobility), i, j) for i, j in edges]
 
     def sweep(
         state: tuple[Twist, tuple[Vector, ...], Real],
@@ -118,6 +142,8 @@ def solve(
         torque, *after = before
         for i, (point, target) in enumerate(zip(points, targets, strict=True)):
             motion, after[i] = point.push(motion, after[i], target, 0.0, None)
+        for seesaw, i, j in seesaws:
+            motion, after[i], after[j] = seesaw.balance(motion, after[i], after[j], targets[i] - targets[j])
         load = sum(impulse[2] for impulse in after)
         if friction.resists:
             limit = friction.spinning * load
@@ -125,10 +151,16 @@ def solve(
             motion, torque = pivot.resist(motion, torque, friction.rolling * load)
         for i, point in enumerate(points):
             motion, after[i] = point.resist(motion, after[i], friction.sliding * after[i][2])
-        unsettled = change_between(before, (torque, *after)) > load * TOLERANCE
+        unsettled = is_unsettled(change_between(before, (torque, *after)), load, motion)
         return (motion, (torque, *after), sweeps + 1.0), unsettled & (sweeps < _MOST_SWEEPS)
 
     return repeat(active, sweep, (motion, impulses, 1.0))[:2]
+
+
+def is_unsettled(change: Real, load: Real, motion: Twist) -> Mask:
+    """Say whether another pass is needed. The slower the body, the stricter, so that rest becomes exact."""
+    speed = sum(abs(part) for part in motion.linear)
+    return change > multiply_add(load, 64 * float(precision(load).eps), minimum(load * 1e-4, speed * 1e-1))
 
 
 def change_between(before: tuple[Vector, ...], after: tuple[Vector, ...]) -> Real:

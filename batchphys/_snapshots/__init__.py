@@ -1,0 +1,1 @@
+"""A world as plain data. Saving, pickling, copying, splitting and merging all go through it."""

@@ -1,0 +1,198 @@
+"""Build a world from a snapshot, which may come from a damaged or forged file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._backends import numba_installed
+from .._files import expect_array
+from .._formulas import solids
+from .._formulas.transform import MOTION_FIELDS
+from .._meshes import MeshData
+from .._models.builtin import AttachedModel, BuiltinModel
+from .._models.drag import Drag
+from .._models.gravity import CentralGravity, GravityGradient
+from .._models.springs import AnchorSpring, Spring
+from .._options import METHODS, Sleep
+from .._stepping import planes
+from .._storage import changes, edits
+from .._storage.fields import FIELDS, field
+from .._storage.selection import Group
+from .._storage.simulation import EventEntry, ModelEntry, Simulation
+from .snapshot import LOADS, Functions, Snapshot, array_names
+
+BUILTIN_MODELS: dict[str, type[BuiltinModel]] = {
+    kind._name: kind for kind in (Drag, CentralGravity, GravityGradient, AnchorSpring, Spring)
+}
+_FUNCTION_LISTS = {"force_models": "force_models", "derivatives": "state", "events": "events"}
+_CHECKED = [name for name in FIELDS if name in edits.ARGUMENTS and name not in MOTION_FIELDS]
+
+
+def world_options(header: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `World`. The saved back end is kept if it is installed."""
+    options = header["options"]
+    method = dict(options["method"])
+    backend = _checks.one_of("backend", header["backend"], ("numpy", "numba"))
+    return {
+        **{name: options[name] for name in ("fixed_dt", "gravity", "interpolation", "dtype")},
+        "method": METHODS[_checks.one_of("method", method.pop("name"), METHODS)](**method),
+        "sleeping": False if options["sleeping"] is None else Sleep(**options["sleeping"]),
+        "backend": backend if numba_installed() else "numpy",
+        "threads": header["threads"],
+    }
+
+
+def check_functions(header: Mapping[str, Any], functions: Functions) -> None:
+    """Raise unless exactly the functions that the world had are given again, or dropped on purpose."""
+    faults = []
+    for argument, key in _FUNCTION_LISTS.items():
+        needed, given = [entry["name"] for entry in header[key] if entry["function"]], functions[argument]
+        if missing := [name for name in needed if name not in given]:
+            faults.append(f"pass {argument}={{{', '.join(f'{name!r}: ...' for name in missing)}}}")
+        if unknown := [name for name in given if name not in needed]:
+            faults.append(f"{argument} has {unknown}, but the saved ones are {needed}")
+    if faults:
+        raise ValueError(
+            f"a file cannot hold your own functions, so they must be given again: {'; '.join(faults)}. "
+            "None in place of a function leaves it out"
+        )
+
+
+def fill(simulation: Simulation, snapshot: Snapshot) -> None:
+    """Put a snapshot's contents into a new, empty world."""
+    header, functions, arrays = snapshot.header, snapshot.functions, dict(snapshot.arrays)
+    count = _checks.whole_number("count", header["count"])
+    _declare(simulation, header, functions)
+    simulation.meshes = [
+        _mesh(arrays, index) for index in range(_checks.whole_number("meshes", header["meshes"]))
+    ]
+    _add_bodies(simulation, arrays, count)
+    simulation.pending = frozenset(_checks.one_of("pending", name, LOADS) for name in header["pending"])
+    simulation.acted = frozenset(LOADS).intersection(simulation.bodies.arrays) - simulation.pending
+    if not simulation.pending.issubset(simulation.bodies.arrays):
+        raise ValueError(f"it lacks the pending {header['pending']}")
+    _set_clock(simulation, header["clock"])
+    for name, ranges in header["groups"].items():
+        bounds = [
+            (_checks.whole_number("groups", start), _checks.whole_number("groups", stop))
+            for start, stop in ranges
+        ]
+        if (np.diff([0, *np.ravel(bounds), count]) < 0).any():
+            raise ValueError(f"the group {name!r} must be rising rows of {count} bodies; it is {ranges}")
+        simulation.groups[name] = Group(simulation.bodies, bounds, name)
+    for index, description in enumerate(header["force_models"]):
+        _add_model(simulation, description, _take_under(arrays, f"force_models/{index}/"), functions)
+    if arrays:
+        raise ValueError(f"it holds arrays that its header does not account for: {sorted(arrays)[:5]}")
+
+
+def _declare(simulation: Simulation, header: Mapping[str, Any], functions: Functions) -> None:
+    """Make the fields while there are no bodies, so that no size is trusted before its array is seen."""
+    bodies = simulation.bodies
+    for entry in header["state"]:
+        name = _checks.label("state", entry["name"], simulation.user_state)
+        simulation.user_state[name] = functions["derivatives"].get(name)
+        default = _checks.stacked("default", entry["default"], (), bodies.dtype)
+        bodies.declare(edits.USER_STATE + name, field(default, always=True))
+    for entry in header["events"]:
+        name = _checks.label("event", entry["name"], simulation.events)
+        direction = int(_checks.number("direction", entry["direction"], least=-1, most=1))
+        simulation.events[name] = EventEntry(
+            functions["events"].get(name), _checks.flag("terminal", entry["terminal"]), direction
+        )
+        if entry["terminal"]:
+            bodies.allocate("stopped")
+    simulation.declare_event_fields()
+    if header["planes"]:
+        planes.add(simulation, *(planes.checked_plane(**plane) for plane in header["planes"]))
+
+
+def _mesh(arrays: dict[str, np.ndarray], index: int) -> MeshData:
+    parts = _take_under(arrays, f"meshes/{index}/")
+    shapes = {"vertices": (None, 3), "centre": (3,), "volume": (), "inertia": (3, 3)}
+    floats = {
+        name: _checks.require_finite(name, expect_array(parts, name, np.float64, shape))
+        for name, shape in shapes.items()
+    }
+    faces = expect_array(parts, "faces", np.int64, (None, 3))
+    if len(faces) < 4 or faces.min() < 0 or faces.max() >= len(floats["vertices"]) or floats["volume"] <= 0:
+        raise ValueError(f"mesh {index} is not a solid")
+    return MeshData(faces=faces, **floats)
+
+
+def _add_bodies(simulation: Simulation, arrays: dict[str, np.ndarray], count: int) -> None:
+    bodies, values = simulation.bodies, {}
+    for name, key in array_names(simulation).items():
+        saved = bodies.fields[name]
+        if saved.always or key in arrays:
+            values[name] = expect_array(arrays, key, saved.dtype(bodies.dtype), (count, *saved.shape))
+            del arrays[key]
+            bodies.allocate(name)
+    bodies.append(count, values)
+
+    # The state may hold NaN, as it could in the saved world. Parameters never can.
+    read = bodies.read
+    edits.convert(bodies, {name: values[name] for name in _CHECKED if name in values}, count)
+    _checks.require_all(
+        "quaternions", (read("quaternions") != 0).any(axis=1), read("quaternions"), "non-zero", 1
+    )
+    edits.check_inertia("inertias", read("inertias"), read("masses"), read("kinematic"))
+    changes.check_method_allows(simulation.method, values)
+    kinds, sizes, axes = read("shape_kinds"), read("shape_sizes"), read("principal_axes")
+    if "principal_axes" in values:
+        _checks.require_all(
+            "principal_axes", np.abs(np.square(axes).sum(axis=1) - 1) < 1e-5, axes, "of unit length", 1
+        )
+    if "shape_kinds" in values:
+        _checks.require_all("shape_kinds", np.isin(kinds, range(solids.MESH + 1)), kinds, "known kinds")
+        positive = (np.isfinite(sizes) & (sizes > 0)).all(axis=1)
+        _checks.require_all("shape_sizes", positive | (kinds == solids.POINT), sizes, "positive", 1)
+        listed = np.isin(read("shape_meshes"), range(len(simulation.meshes)))
+        _checks.require_all(
+            "shape_meshes", listed | (kinds != solids.MESH), read("shape_meshes"), "saved meshes"
+        )
+    for name, value in edits.derived(values, read, bodies.dtype).items():
+        bodies.write(name, bodies.everyone, value)
+
+
+def _set_clock(simulation: Simulation, saved: Mapping[str, Any]) -> None:
+    clock = simulation.clock
+    clock.tally[0] = _checks.whole_number("steps", saved["steps"])
+    clock.base_steps = _checks.whole_number("base_steps", saved["base_steps"])
+    clock.base_error = _checks.number("base_error", saved["base_error"])
+    clock.h = _checks.positive_number("h", saved["h"])
+    clock.warned = _checks.flag("warned", saved["warned"])
+    for name in ("base", "remainder", "lag", "dropped_time"):
+        setattr(clock, name, _checks.number(name, saved[name], least=0))
+    if clock.base_steps > clock.steps:
+        raise ValueError(f"base_steps must be at most steps; got {clock.base_steps} and {clock.steps}")
+
+
+def _add_model(
+    simulation: Simulation,
+    description: Mapping[str, Any],
+    arrays: dict[str, np.ndarray],
+    functions: Functions,
+) -> None:
+    name = _checks.label("force model", description["name"], simulation.models)
+    function = functions["force_models"].get(name)
+    if description["builtin"] is not None and (function or not description["function"]):
+        kind = BUILTIN_MODELS[_checks.one_of("builtin", description["builtin"], BUILTIN_MODELS)]
+        arguments: dict[str, Any] = {**_take_under(arrays, "parameters/"), **description["from_state"]}
+        if function and kind._may_be_function:
+            arguments[kind._may_be_function] = function
+        if "rows" in arrays:
+            arguments.update(
+                zip(kind._ends, expect_array(arrays, "rows", np.int64, (len(kind._ends), None)), strict=True)
+            )
+        function = AttachedModel(kind(**arguments), simulation.bodies)
+    if function:
+        simulation.models[name] = ModelEntry(
+            function, _checks.flag("gravitational", description["gravitational"])
+        )
+
+
+def _take_under(arrays: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    return {key.removeprefix(prefix): arrays.pop(key) for key in list(arrays) if key.startswith(prefix)}

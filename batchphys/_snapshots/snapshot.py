@@ -1,0 +1,113 @@
+"""Take a snapshot of a world. docs/saving.md describes it; a change here is a new format version."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._models.builtin import AttachedModel
+from .._options import method_name
+from .._storage.clock import Clock
+from .._storage.edits import USER_STATE
+from .._storage.simulation import ModelEntry, Simulation, event_field
+
+KIND, VERSION = "world", 1
+LOADS = ("forces", "torques")
+
+Functions = dict[str, dict[str, Callable[..., Any] | None]]  # by "force_models", "derivatives" or "events"
+
+
+class Snapshot(NamedTuple):
+    """Bodies appear as rows, not ids. The arrays may be views of a live world."""
+
+    header: dict[str, Any]  # what JSON can hold
+    arrays: dict[str, np.ndarray]
+    functions: Functions
+
+
+def array_names(simulation: Simulation) -> dict[str, str]:
+    """Return the key of each saved per-body field. An event's own name may not suit a file, so it has a number."""
+    names = {name: f"bodies/{name}" for name, field in simulation.bodies.fields.items() if field.saved}
+    names.update({USER_STATE + name: f"bodies/state/{name}" for name in simulation.user_state})
+    for index, event in enumerate(simulation.events):
+        for kept in ("times", *simulation.state_fields()):
+            names[event_field(event, kept)] = f"bodies/events/{index}/{kept.replace(USER_STATE, 'state/')}"
+    return names
+
+
+def take(simulation: Simulation) -> Snapshot:
+    """Return everything about a world."""
+    simulation.require_idle("save, copy or split the world")
+    bodies, clock, method = simulation.bodies, simulation.clock, simulation.method
+    stale = set(LOADS) - simulation.pending - simulation.acted
+    names = array_names(simulation).items()
+    arrays = {key: bodies.read(name) for name, key in names if name in bodies.arrays and name not in stale}
+    for index, mesh in enumerate(simulation.meshes):
+        arrays.update(
+            {f"meshes/{index}/{part.name}": getattr(mesh, part.name) for part in dataclasses.fields(mesh)}
+        )
+    functions: Functions = {
+        "force_models": {},
+        "derivatives": {name: function for name, function in simulation.user_state.items() if function},
+        "events": {name: event.function for name, event in simulation.events.items() if event.function},
+    }
+    header = {
+        "count": bodies.count,
+        "options": {
+            "fixed_dt": simulation.fixed_dt,
+            "gravity": simulation.gravity.tolist(),
+            "method": {"name": method_name(method), **dataclasses.asdict(method)},
+            "interpolation": simulation.interpolation,
+            "sleeping": simulation.sleep and dataclasses.asdict(simulation.sleep),
+            "dtype": bodies.dtype.name,
+        },
+        "backend": simulation.backend,
+        "threads": simulation.threads,
+        "clock": {"steps": clock.steps, **{name: getattr(clock, name) for name in Clock.SAVED}},
+        "pending": sorted(simulation.pending),
+        "groups": {name: group._row_ranges() for name, group in simulation.groups.items()},
+        "meshes": len(simulation.meshes),
+        "planes": [dataclasses.asdict(plane) for plane in simulation.planes],
+        "state": [
+            {"name": name, "default": _default_of(simulation, name), "function": bool(function)}
+            for name, function in simulation.user_state.items()
+        ],
+        "events": [
+            {"name": name, "terminal": terminal, "direction": direction, "function": bool(function)}
+            for name, (function, terminal, direction) in simulation.events.items()
+        ],
+        "force_models": [
+            _describe_model(f"force_models/{index}", name, entry, arrays, functions)
+            for index, (name, entry) in enumerate(simulation.models.items())
+        ],
+    }
+    return Snapshot(header, arrays, functions)
+
+
+def _default_of(simulation: Simulation, name: str) -> Any:
+    field = simulation.bodies.fields[USER_STATE + name]
+    return np.reshape(field.default, field.shape).tolist()
+
+
+def _describe_model(
+    prefix: str, name: str, entry: ModelEntry, arrays: dict[str, np.ndarray], functions: Functions
+) -> dict[str, Any]:
+    model, own = entry.function, None
+    description: dict[str, Any] = {"name": name, "gravitational": entry.gravitational, "builtin": None}
+    if isinstance(model, AttachedModel):
+        if (rows := model.member_rows()) is not None:
+            arrays[f"{prefix}/rows"] = rows.astype(np.int64)
+        description.update(builtin=model.kind._name, from_state={})
+        for parameter, value in model.parameters.items():
+            if isinstance(value, str):
+                description["from_state"][parameter] = value
+            elif callable(value):
+                own = value
+            else:
+                arrays[f"{prefix}/parameters/{parameter}"] = np.asarray(value)
+    else:
+        own = model
+    if own is not None:
+        functions["force_models"][name] = own
+    return {**description, "function": own is not None}

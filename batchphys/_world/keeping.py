@@ -1,0 +1,141 @@
+"""Saving, copying, splitting and merging worlds."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from .._backends import resolve_backend
+from .._files import File, check_format, read_archive, write_archive
+from .._snapshots import parts as cutting
+from .._snapshots import restore
+from .._snapshots.snapshot import KIND, VERSION, Functions, Snapshot, take
+from .base import WorldBase
+
+_Named = Mapping[str, Callable[..., Any] | None]
+
+
+class WorldKeeping(WorldBase):
+    """The part of `World` that turns it into data and back."""
+
+    __slots__ = ()
+
+    def save(self, file: File) -> None:
+        """Write everything but your own functions to an `.npz` file. If that fails, an old file stays whole.
+
+        Parameters
+        ----------
+        file : str, path or open binary file
+            No suffix is added.
+        """
+        header, arrays, _ = take(self._simulation)
+        write_archive(file, KIND, VERSION, {**header, "arrays": sorted(arrays)}, arrays)
+
+    @classmethod
+    def load(
+        cls,
+        file: File,
+        *,
+        backend: str | None = None,
+        force_models: _Named | None = None,
+        derivatives: _Named | None = None,
+        events: _Named | None = None,
+    ) -> Self:
+        """Open a saved world. On the same back end and machine, it runs on bit for bit as the original would.
+
+        Parameters
+        ----------
+        file : str, path or open binary file
+        backend : {"auto", "numpy", "numba"}, optional
+            By default the saved one, if it is installed.
+        force_models, derivatives, events : dict of str to callable
+            Your own functions again, by the names that they had. For a `Drag` whose density was a function,
+            give that function. All are needed; None in place of one leaves it out on purpose.
+
+        Returns
+        -------
+        World
+        """
+        given = {"force_models": force_models, "derivatives": derivatives, "events": events}
+        functions: Functions = {name: _named_functions(name, value) for name, value in given.items()}
+        override = {} if backend is None else {"backend": resolve_backend(backend)}
+        with read_archive(file, KIND, VERSION) as (header, arrays):
+            if differing := sorted(set(header["arrays"]).symmetric_difference(arrays)):
+                raise ValueError(f"its header and its contents disagree about {differing[:5]}")
+            restore.check_functions(header, functions)
+            return cls._from_snapshot(Snapshot(header, arrays, functions), **override)
+
+    def copy(self) -> Self:
+        """Return an independent world that runs on bit for bit as this one would. It shares your functions."""
+        return self._from_snapshot(take(self._simulation))
+
+    def split(self, parts: int | Sequence[int]) -> list[Self]:
+        """Return copies of consecutive runs of rows, as worlds. Stepped apart, they give the same bits.
+
+        Each has the options, clock, planes, force models, state and events, and its share of each named
+        group. Your own functions must treat rows independently. A spring between two parts is refused.
+
+        Parameters
+        ----------
+        parts : int or sequence of int
+            The number of nearly equal parts, or the rows to cut before.
+
+        Returns
+        -------
+        list of World
+        """
+        whole = take(self._simulation)
+        return [
+            self._from_snapshot(cutting.cut(whole, *rows)) for rows in cutting.bounds_of(parts, len(self))
+        ]
+
+    @classmethod
+    def merge(cls, parts: Iterable[Self]) -> Self:
+        """Return one new world with the bodies of all the parts, in order. It undoes `split`.
+
+        Parameters
+        ----------
+        parts : iterable of World
+            They must agree in their options, clock, planes, force models, state and events. Groups of the
+            same name are joined. Your own functions are taken from the first.
+
+        Returns
+        -------
+        World
+        """
+        worlds = list(parts) if isinstance(parts, Iterable) else None
+        if worlds is None or not all(isinstance(world, WorldBase) for world in worlds):
+            raise TypeError(f"parts must be a list of worlds; got {parts!r}")
+        if not worlds:
+            raise ValueError("parts must hold at least one world; got none")
+        return cls._from_snapshot(cutting.join([take(world._simulation) for world in worlds]))
+
+    @classmethod
+    def _from_snapshot(cls, snapshot: Snapshot, **override: Any) -> Self:
+        world = cls.__new__(cls)
+        world._become(snapshot, **override)
+        return world
+
+    def _become(self, snapshot: Snapshot, **override: Any) -> None:
+        WorldBase.__init__(self, **restore.world_options(snapshot.header) | override)
+        restore.fill(self._simulation, snapshot)
+
+    def __getstate__(self) -> dict[str, Any]:
+        attributes = getattr(self, "__dict__", {})  # of a user's subclass
+        return {
+            "format": f"batchphys.{KIND}",
+            "version": VERSION,
+            "attributes": attributes,
+            **take(self._simulation)._asdict(),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state, KIND, VERSION)
+        self._become(Snapshot(*(state[name] for name in Snapshot._fields)))
+        getattr(self, "__dict__", {}).update(state["attributes"])
+
+
+def _named_functions(name: str, value: _Named | None) -> dict[str, Callable[..., Any] | None]:
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping) or not all(item is None or callable(item) for item in value.values()):
+        raise TypeError(f"{name} must be a dict from names to functions; got {value!r}")
+    return dict(value)
