@@ -3,7 +3,7 @@
 from .._trace.memory import Memory
 from .._trace.ops import select
 from .algebra import Vector
-from .body import wrench
+from .body import Body, wrench
 from .columns import Layout, TracedColumns
 from .transform import MOTION_FIELDS, Motion, Turning
 
@@ -13,7 +13,7 @@ def motion_state(memory: Memory, layout: Layout, turning_rule: str) -> None:
     columns = TracedColumns(memory, layout)
     dt, limit = memory.lookup("drift", 2)
     motion = columns.motion()
-    carried, _ = motion.drifted(dt, Turning(turning_rule, limit))
+    carried, _ = Body(columns).locked(motion).drifted(dt, Turning(turning_rule, limit))
     still = columns.scalar("static") | columns.scalar("stopped")
     position, quaternion, *_ = select(still, motion, carried)
     memory.write("poses", (*position, *quaternion))

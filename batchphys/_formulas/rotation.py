@@ -36,9 +36,9 @@ def normalised(vector: Vector) -> Vector:
 
 
 def matrix(quaternion: Vector) -> Matrix:
-    """Return the rotation matrix of a unit quaternion."""
+    """Return the rotation matrix. Dividing by the squared length allows for one that the user has scaled."""
     x, y, z, w = quaternion
-    x2, y2, z2 = x + x, y + y, z + z
+    x2, y2, z2 = Vector((x, y, z)) * (2.0 / quaternion.dot(quaternion))
     wx, wy, wz = w * x2, w * y2, w * z2
     less_xx, less_yy = multiply_add(-x, x2, 1.0), multiply_add(-y, y2, 1.0)
     return Matrix(

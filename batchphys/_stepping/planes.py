@@ -7,7 +7,7 @@ from .. import _checks
 from .._formulas import solids
 from .._formulas.contact.plane import MEMORY, MEMORY_SIZE
 from .._formulas.contact.resolve import ContactOptions
-from .._options import Euler
+from .._options import method_name
 from .._storage.bodies import Rows
 from .._storage.fields import field
 from .._storage.simulation import Plane, Simulation
@@ -21,7 +21,7 @@ BODY_PARAMETERS = (
     "restitution",
     "rolling_friction",
 )
-RESULTS = ("touching", "contact_wrench", "contact_step")
+RESULTS = ("touching", "has_touched", "contact_wrench", "contact_step")
 
 
 def checked_plane(
@@ -72,7 +72,7 @@ def contact_options(simulation: Simulation) -> ContactOptions | None:
         kinds=tuple(present) or (solids.POINT,),
         bounces=any(plane.restitution for plane in planes),
         resists_rolling=any(plane.rolling_friction or plane.spinning_friction for plane in planes),
-        lag=0.5 if isinstance(simulation.method, Euler) else 0.0,
+        method=method_name(simulation.method),
     )
 
 

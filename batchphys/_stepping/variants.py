@@ -17,7 +17,7 @@ def step_variant(simulation: Simulation) -> Variant:
     bodies, method = simulation.bodies, simulation.method
     extra_fields = simulation.integrated_fields()
     in_use = {*_ALWAYS, *simulation.pending, *extra_fields, *filter(bodies.varies, _PARAMETERS)}
-    if "decay_rates" in in_use and isinstance(method, Euler):
+    if "decay_rates" in in_use and (isinstance(method, Euler) or simulation.planes):
         in_use.add("retention")
     if simulation.sleep:
         in_use.update(("asleep", "sleep_timers"))
@@ -44,12 +44,8 @@ def step_variant(simulation: Simulation) -> Variant:
 def pose_layout(simulation: Simulation) -> Layout:
     """Return the fields that motion states depend on."""
     bodies = simulation.bodies
-    still = [
-        name
-        for name, used in (("static", bodies.varies("static")), ("stopped", "stopped" in bodies.arrays))
-        if used
-    ]
-    return Layout(_DEFAULTS, _ALWAYS.union(still))
+    in_use = _ALWAYS.union(filter(bodies.varies, ("static", "linear_locks", "angular_locks")))
+    return Layout(_DEFAULTS, in_use | {"stopped"} if "stopped" in bodies.arrays else in_use)
 
 
 def shape_layout(simulation: Simulation) -> Layout:

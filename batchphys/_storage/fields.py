@@ -71,6 +71,7 @@ FIELDS: dict[str, Field] = {
     "stopped": field(False, resets=True),
     "restarted": field(False),
     "touching": field(False, resets=True),
+    "has_touched": field(False, resets=True),
     "contact_wrench": field(_ZERO + _ZERO, resets=True),
     "contact_step": field(1.0),  # the length of the step that the remembered impulses belong to
     # Worked out from the parameters

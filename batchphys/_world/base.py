@@ -33,7 +33,7 @@ class WorldBase:
     ) -> None:
         self._simulation = Simulation(
             fixed_dt=_checks.positive_number("fixed_dt", fixed_dt),
-            gravity=_checks.vector("gravity", gravity),
+            gravity=_as_gravity(gravity, dtype),
             method=as_method(method),
             interpolation=_checks.one_of("interpolation", interpolation, ("extrapolate", "latency")),
             sleep=as_sleep(sleeping),
@@ -58,7 +58,7 @@ class WorldBase:
     def gravity(self, value: ArrayLike) -> None:
         simulation = self._simulation
         simulation.require_idle("change gravity")
-        gravity = _checks.vector("gravity", value)
+        gravity = _as_gravity(value, self.dtype)
         if (gravity != simulation.gravity).any():
             simulation.gravity = gravity
             simulation.wake(simulation.bodies.everyone)
@@ -140,6 +140,12 @@ class WorldBase:
     def profiler(self) -> Profiler:
         """This world's `Profiler`, which is off by default."""
         return self._stepper.profiler
+
+
+def _as_gravity(gravity: ArrayLike, dtype: DTypeLike) -> np.ndarray:
+    vector = _checks.vector("gravity", gravity)
+    _checks.stacked("gravity", vector, (3,), _checks.float_dtype(dtype))  # it must not overflow there
+    return vector
 
 
 def _as_threads(threads: int | None) -> int | None:

@@ -10,6 +10,7 @@ from ..._trace.ops import Mask, Real, equal, maximum, minimum, not_, repeat, sel
 from .. import rotation
 from ..algebra import ZERO, Matrix, Vector
 from ..columns import Layout, TracedColumns
+from ..euler import euler_step
 from ..method import Problem, Solution
 from ..transform import Motion
 from . import solver
@@ -19,6 +20,7 @@ from .solver import AXES, Contact, Friction, Mobility, Twist
 
 _MOST_ROUNDS = 16.0  # over all planes, for a body near several
 _MOST_PUSHES = 256.0
+_SAFE_TURN = {"euler": 0.75, "verlet": 0.4, "rk4": 1.0}  # radians a step
 
 
 class ContactOptions(NamedTuple):
@@ -27,8 +29,12 @@ class ContactOptions(NamedTuple):
     kinds: tuple[int, ...]
     bounces: bool
     resists_rolling: bool
-    # The part of a step by which the method's velocities trail its positions: a half for "euler".
-    lag: float
+    method: str
+
+    @property
+    def lag(self) -> float:
+        """The part of a step by which the method's velocities trail its positions."""
+        return 0.5 if self.method == "euler" else 0.0
 
 
 class _Outcome(NamedTuple):
@@ -43,7 +49,8 @@ def resolve_contact(
     columns: TracedColumns, problem: Problem, free: Solution, options: ContactOptions
 ) -> Solution:
     """Return the end of the step, given how it would end with no planes. A body that touches none is unchanged."""
-    memory, start, end = columns.memory, problem.start, free.end
+    memory, start = columns.memory, problem.start
+    end = _tamed(columns, problem, free.end, _SAFE_TURN[options.method])
     solid = Solid(columns, options.kinds)
     speeds = _length(start.velocity) + _length(end.velocity) + _length(end.spin) * solid.reach
     within = solid.reach + speeds * problem.h
@@ -58,6 +65,20 @@ def resolve_contact(
 
     end, clamped = when((nearby > 0) | columns.scalar("touching"), touch, (end, free.clamped))
     return free._replace(end=end, clamped=clamped)
+
+
+def _tamed(columns: TracedColumns, problem: Problem, end: Motion, safe_turn: float) -> Motion:
+    """Drop the gyroscopic term of a body that a plane has spun faster than the method can follow.
+
+    Every method's error can then add energy without bound, whereas a steady spin keeps it exactly.
+    """
+
+    def steady() -> Motion:
+        stable = euler_step(problem, "none").end
+        return end._replace(quaternion=stable.quaternion, spin=stable.spin)
+
+    too_fast = _length(problem.start.spin) * problem.h > safe_turn
+    return when(columns.scalar("has_touched") & too_fast, steady, end)
 
 
 class _Step:
@@ -101,6 +122,7 @@ class _Step:
             "contact_wrench", (*(impulse.linear * per_impulse), *(impulse.angular * per_impulse))
         )
         self._memory.write("touching", (touching,))
+        self._memory.write("has_touched", (touching | self._columns.scalar("has_touched"),))
         self._memory.write("contact_step", (self._h,))
         return end, clamped
 
@@ -127,7 +149,9 @@ class _Step:
             return when(near, reapply, motion)
 
         spin = self._free.spin
-        if not self._options.lag:  # the free spin belongs to the attitude at the end; keep its body rates
+        if (
+            self._options.method != "euler"
+        ):  # the free spin belongs to the attitude at the end; keep its body rates
             spin = self._axes @ (rotation.matrix(self._free.quaternion).T @ spin)
         return over_planes(self._memory, visit, Twist(self._free.velocity, spin))
 
