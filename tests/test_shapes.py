@@ -65,6 +65,18 @@ def test_a_static_shape_gets_its_inertia_with_its_mass(make_world):
     assert_close(world.angular_velocities, (0, 0, 1))
 
 
+def test_a_new_shape_meets_a_plane_as_it_would_in_a_new_world(make_world):
+    world, fresh = make_world(), make_world()
+    for each, first in ((world, bp.Box(1)), (fresh, bp.Sphere(1))):
+        each.add_plane()
+        each.add(shape=first, positions=(0, 0, 9))
+        each.step()
+        each.set(shape=bp.Sphere(1), positions=(0, 0, 1), linear_velocities=(1, 0, 0))
+        each.step(5)
+    assert_close(world.positions, fresh.positions, 0)
+    assert_close(world.positions[0, 2], 1, 1e-3)
+
+
 def test_a_shape_keeps_its_own_sizes():
     sizes = np.array([1.0, 2, 3])
     box = bp.Box(sizes)

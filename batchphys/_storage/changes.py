@@ -15,6 +15,8 @@ from .selection import Group
 from .simulation import Simulation
 
 _MOTION = frozenset(MOTION_FIELDS)
+# A plan reads these only once: for the damping of a step, and for the kinds of contact that it needs.
+_PLANNED_WITH = frozenset({"decay_rates", "shape_kinds"})
 
 
 def add(simulation: Simulation, given: Mapping[str, Any], count: int | None, name: str | None) -> Group:
@@ -49,7 +51,7 @@ def change(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> None
         values = {name: np.array(value) for name, value in values.items()}
     for name, value in values.items():
         bodies.write(name, rows, value)
-    if "decay_rates" in values:  # a plan works out each step's share of the velocity only once
+    if not _PLANNED_WITH.isdisjoint(values):
         simulation.changed()
     simulation.wake(rows)
     if "has_target" in bodies.arrays and not values.keys().isdisjoint(
