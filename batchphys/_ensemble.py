@@ -29,7 +29,7 @@ def run_parts(
     threads: int = 1,
     progress: bool = True,
 ) -> World:
-    """Split a world, step the parts on workers, and merge them. The result equals `world.step(steps)` bit for bit.
+    """Split a world, step the parts on workers, and merge them, with the bits of `world.step(steps)`.
 
     Parameters
     ----------
@@ -112,12 +112,13 @@ def run_study(
             raise TypeError(f"{name} must be a function; got {function!r}")
     if (steps is None) == (time_limit is None):
         raise ValueError("give steps or time_limit, and not both")
+    run: Callable[..., Any]
     if steps is None:
         run = functools.partial(
             World.run_until_stopped, time_limit=_checks.number("time_limit", time_limit, least=0)
         )
     else:
-        run = functools.partial(World.step, steps=_checks.whole_number("steps", steps))  # type: ignore[arg-type]
+        run = functools.partial(World.step, steps=_checks.whole_number("steps", steps))
     seed = _checks.whole_number("seed", seed)
     tasks = {
         f"part {index}": functools.partial(_study_part, build, run, reduce, seed, index)

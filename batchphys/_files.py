@@ -63,7 +63,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
 def read_archive(
     file: File, kind: str, newest_version: int
 ) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
-    """Yield the header and the arrays. Whatever is wrong with them, also in the block, becomes one ValueError."""
+    """Yield the header and the arrays. Any fault in them, also one found in the block, is a ValueError."""
     label = repr(os.fspath(file)) if _is_path(file) else "the file"  # type: ignore[arg-type]
     stream: IO[bytes] = open(file, "rb") if _is_path(file) else file  # type: ignore[arg-type,assignment]  # noqa: SIM115
     try:
@@ -98,7 +98,7 @@ def check_format(header: Any, kind: str, newest_version: int) -> None:
         raise ValueError(f"its format version is {version!r}")
     if version > newest_version:
         raise ValueError(
-            f"its format version {version} is newer than this release reads ({newest_version}); upgrade batchphys"
+            f"its format version {version} is newer than this release's {newest_version}; upgrade batchphys"
         )
 
 

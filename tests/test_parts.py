@@ -161,7 +161,8 @@ def test_parts_start_no_more_threads_than_asked():
             return world
 
         for threads in (1, 2):
-            print(*bp.run_study(build, lambda _: threading.active_count(), parts=1, seed=0, steps=2, threads=threads))
+            count = lambda world: threading.active_count()
+            print(*bp.run_study(build, count, parts=1, seed=0, steps=2, threads=threads))
     """
     assert run_python(code).split() == ["1", "2"]
 

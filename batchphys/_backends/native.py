@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 _WORD = ir.IntType(64)
+
+intrinsic: Any = extending.intrinsic  # its stubs keep the first parameter, which callers do not pass
 
 
 def compile_cached(compiler: Callable[..., Any], signature: str, function: Any, **options: Any) -> Any:

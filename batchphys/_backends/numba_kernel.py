@@ -3,23 +3,19 @@
 import functools
 import hashlib
 import inspect
-import os
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
 from .._trace.program import Program
 from . import vector_loop
 from .kernel import Kernel, thread_cap
-from .native import compile_cached
+from .native import compile_cached, intrinsic
 from .threads import MAX_THREADS, helpers, run_alone
 
-_VECTOR_BYTES = int(
-    os.environ.get("VB", 64)
-)  # several hardware vectors, so that one's arithmetic hides another's latency
+_VECTOR_BYTES = 64  # two AVX2 vectors, so that one's arithmetic hides the other's latency
 _WORK_PER_THREAD = 2_000_000  # operations times bytes per number; about 10 microseconds
 
 _programs: dict[str, Program] = {}

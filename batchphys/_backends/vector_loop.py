@@ -9,6 +9,7 @@ from .._trace.graph import Block, Symbol
 from .._trace.program import Program
 
 _I1, _I8, _I32, _I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
+_PREFETCH_BYTES = 384
 _INSTRUCTIONS = {
     "add": "fadd",
     "subtract": "fsub",
@@ -110,7 +111,12 @@ class VectorLoop:
         if base is not None:
             row = builder.add(row, builder.fptosi(builder.extract_element(base, _I32(0)), _I64))
         index = builder.add(builder.mul(row, length), self._first)
-        return self._vector_at(address, _I8 if is_mask else self._real, index)
+        pointer = self._vector_at(address, _I8 if is_mask else self._real, index)
+        if not is_mask:
+            # A step walks more rows at once than the processor's own prefetcher can follow.
+            ahead = builder.gep(builder.bitcast(pointer, _I8.as_pointer()), [_I64(_PREFETCH_BYTES)])
+            self._intrinsic("prefetch.p0", ir.VoidType(), ahead, _I32(0), _I32(3), _I32(1))
+        return pointer
 
     def _read(self, symbol: Symbol, base: Any = None) -> Any:
         if symbol.detail.interleave:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._trace.ops import Mask, Real, multiply_add, where
+from .._trace.ops import Mask, Real, multiply_add, sqrt, where
 
 
 class Vector(tuple):
@@ -53,6 +53,10 @@ class Vector(tuple):
         for a, b in zip(self, other, strict=True):
             total = a * b if total is None else multiply_add(a, b, total)
         return total
+
+    def length(self) -> Real:
+        """Return the Euclidean length."""
+        return sqrt(self.dot(self))
 
     def cross(self, other: Vector) -> Vector:
         """Return the cross product."""

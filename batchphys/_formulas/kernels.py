@@ -1,10 +1,13 @@
 """The small programs that run outside a step."""
 
 from .._trace.memory import Memory
-from .._trace.ops import select
-from .algebra import Vector
+from .._trace.ops import equal, not_, select
+from . import rotation
+from .algebra import ZERO, Vector
 from .body import Body, wrench
 from .columns import Layout, TracedColumns
+from .contact.plane import APART, PlaneView
+from .contact.points import Solid
 from .transform import MOTION_FIELDS, Motion, Turning
 
 
@@ -41,3 +44,23 @@ def add_load(
     for name, term, is_fresh in zip((target, "torques"), terms, fresh, strict=True):
         if term is not None:
             memory.write(name, term if is_fresh else term + memory.read_rows(name, 3))
+
+
+def contact_points(memory: Memory, layout: Layout, kinds: tuple[int, ...]) -> None:
+    """Write the candidate points on the "chosen" plane, in world axes, and whether each touches."""
+    columns = TracedColumns(memory, layout)
+    solid, motion, plane = (
+        Solid(columns, kinds),
+        columns.motion(),
+        PlaneView(memory, *memory.lookup("chosen", 1)),
+    )
+    patch = solid.patch(plane.axes.times(rotation.matrix(motion.quaternion)), ZERO)
+    pushed = not_(equal(plane.feature(), APART))
+    close = (
+        pushed & on & (arm[2] <= patch.lowest + solid.reach * 1e-3)
+        for arm, on in zip(patch.arms, patch.enabled, strict=True)
+    )
+    memory.write(
+        "points", tuple(x for arm in patch.arms for x in plane.axes.T.add_product(motion.position, arm))
+    )
+    memory.write("close", tuple(close))

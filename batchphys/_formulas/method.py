@@ -25,5 +25,5 @@ class Solution(NamedTuple):
 
     end: Motion
     clamped: Mask = False
-    # Derivatives of (velocity, spin, extra) at the start and the end, from methods that interpolate with them.
+    # Derivatives of (velocity, spin, extra) at the start and the end, if events need them.
     slopes: Vector = Vector()

@@ -32,11 +32,11 @@ def conjugate(quaternion: Vector) -> Vector:
 
 def normalised(vector: Vector) -> Vector:
     """Scale to unit length."""
-    return vector * (1.0 / sqrt(vector.dot(vector)))
+    return vector * (1.0 / vector.length())
 
 
 def matrix(quaternion: Vector) -> Matrix:
-    """Return the rotation matrix. Dividing by the squared length allows for one that the user has scaled."""
+    """Return the rotation matrix, also of a quaternion that the user has scaled."""
     x, y, z, w = quaternion
     x2, y2, z2 = Vector((x, y, z)) * (2.0 / quaternion.dot(quaternion))
     wx, wy, wz = w * x2, w * y2, w * z2
@@ -81,7 +81,7 @@ def log(quaternion: Vector) -> Vector:
     """Return the rotation vector of the shortest arc. For NumPy rows only."""
     axis, cosine = Vector(quaternion[:3]), quaternion[3]
     # atan2 keeps small angles, which acos would lose; the floor only keeps 0 / 0 away.
-    sine = np.maximum(np.sqrt(axis.dot(axis)), np.sqrt(precision(cosine).tiny))
+    sine = np.maximum(axis.length(), np.sqrt(precision(cosine).tiny))
     return axis * (np.copysign(2 * np.arctan2(sine, np.abs(cosine)), cosine) / sine)
 
 
@@ -91,5 +91,5 @@ def rate_of_change(quaternion: Vector, spin: Vector) -> Vector:
 
 
 def arc(start: Vector, end: Vector) -> Vector:
-    """Return the shortest turn from `start` to `end`, as a rotation vector in world axes. For NumPy rows only."""
+    """Return the shortest turn from `start` to `end`, in world axes. For NumPy rows only."""
     return log(multiply(end, conjugate(start)))

@@ -47,8 +47,8 @@ def cut(snapshot: Snapshot, start: int, stop: int) -> Snapshot:
         if (across := inside.any(axis=0) & ~inside.all(axis=0)).any():
             raise ValueError(
                 f"cannot split here: force model {model['name']!r} has a spring between rows "
-                f"{rows[:, across.argmax()].tolist()}, and parts are stepped apart, so neither end would see the "
-                "other. Give `parts` as the rows to cut before, with no spring across them"
+                f"{rows[:, across.argmax()].tolist()}, and parts are stepped apart, so neither end would see "
+                "the other. Give `parts` as the rows to cut before, with no spring across them"
             )
         arrays[f"force_models/{index}/rows"] = rows[:, inside[0]] - start
         for key, item_axes in _parameters(snapshot, index).items():
@@ -72,7 +72,8 @@ def join(parts: Sequence[Snapshot]) -> Snapshot:
         for key in _MUST_AGREE:
             if part.header[key] != first[key]:
                 raise ValueError(
-                    f"parts must agree in their {key}; part 0 has {first[key]} and part {index} has {part.header[key]}"
+                    f"parts must agree in their {key}; part 0 has {first[key]} "
+                    f"and part {index} has {part.header[key]}"
                 )
     starts = [0, *itertools.accumulate(part.header["count"] for part in parts)]
     pending = sorted({name for part in parts for name in part.header["pending"]})

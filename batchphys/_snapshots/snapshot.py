@@ -27,7 +27,7 @@ class Snapshot(NamedTuple):
 
 
 def array_names(simulation: Simulation) -> dict[str, str]:
-    """Return the key of each saved per-body field. An event's own name may not suit a file, so it has a number."""
+    """Return the key of each saved field. Events go by number, since a name may not suit a file."""
     names = {name: f"bodies/{name}" for name, field in simulation.bodies.fields.items() if field.saved}
     names.update({USER_STATE + name: f"bodies/state/{name}" for name in simulation.user_state})
     for index, event in enumerate(simulation.events):

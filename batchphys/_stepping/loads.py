@@ -9,7 +9,7 @@ from .._formulas import kernels
 from .._formulas.algebra import ZERO, Vector
 from .._formulas.body import Body, wrench
 from .._models.builtin import add_to
-from .._storage.bodies import Rows, StoredColumns, count_of, listed
+from .._storage.bodies import StoredColumns, count_of, listed
 from .._storage.selection import Where, select_rows
 from .._storage.simulation import Simulation
 from .side_kernels import SideKernels
@@ -89,5 +89,5 @@ class Load:
         )
 
     def _wake(self) -> None:
-        rows: Rows = listed(self.rows)
+        rows = listed(self.rows)
         self.simulation.wake(rows[np.broadcast_to(self.vectors.any(axis=-1), rows.shape)])

@@ -8,7 +8,6 @@ from .._backends import kernel_type
 from .._backends.kernel import Kernel, allocate_rows
 from .._formulas import kernels
 from .._formulas.contact.points import MOST_POINTS
-from .._formulas.contact.resolve import contact_points
 from .._options import turning_of
 from .._storage.simulation import Simulation
 from .._trace.program import trace_formula
@@ -66,7 +65,7 @@ class SideKernels:
                 allocate_rows(MOST_POINTS, count, bool),
             )
             chosen = np.zeros(1, dtype)
-            kernel = self.get(contact_points, shape_layout(simulation), options.kinds)
+            kernel = self.get(kernels.contact_points, shape_layout(simulation), options.kinds)
             kernel.bind_all({**planes.tables(simulation), "chosen": chosen, "points": points, "close": close})
             for chosen[0] in range(len(simulation.planes)):
                 kernel.run(count)

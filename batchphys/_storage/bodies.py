@@ -91,7 +91,7 @@ class Bodies:
         field = self.fields[name]
         components = np.asarray(values).reshape(-1, len(field.default)).T
         if not field.always:
-            varies = bool((field.default != components.T).any())
+            varies = field.departs(components)
             if not varies and name not in self.arrays:
                 return
             if name in self._varies and not (varies and self._varies[name]):
@@ -110,9 +110,7 @@ class Bodies:
         if name not in self.arrays:
             return False
         if name not in self._varies:
-            self._varies[name] = bool(
-                (self.fields[name].default != self.arrays[name][:, : self.count].T).any()
-            )
+            self._varies[name] = self.fields[name].departs(self.arrays[name][:, : self.count])
         return self._varies[name]
 
     def append(self, count: int, values: Mapping[str, Any]) -> slice:

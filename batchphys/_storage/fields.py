@@ -22,6 +22,10 @@ class Field:
         """Whether it holds truth values."""
         return isinstance(self.default[0], bool)
 
+    def departs(self, components: np.ndarray) -> bool:
+        """Say whether any column of (components, n) differs from the default."""
+        return bool(np.not_equal(components.T, self.default).any())
+
     def dtype(self, world_dtype: np.dtype) -> np.dtype:
         """Return the type that it is stored in."""
         return np.dtype(bool) if self.is_mask else np.dtype(np.float64) if self.wide else world_dtype

@@ -3,6 +3,8 @@
 The elementwise ones and `when` also take NumPy arrays, so most formulas can be called directly.
 """
 
+import functools
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias, TypeVar
 
@@ -38,6 +40,11 @@ where = _elementwise("where", lambda mask, a, b: np.where(mask, a, b) if np.ndim
 # The only operation that may round once for two steps. Because formulas ask for it by name and the
 # compiler fuses nothing else, every variant of a kernel gives the same bits.
 multiply_add = _elementwise("multiply_add", lambda a, b, c: a * b + c)
+
+
+def any_of(masks: Iterable[Mask]) -> Mask:
+    """Say, for each body, whether any of the masks is set."""
+    return functools.reduce(operator.or_, masks)
 
 
 def precision(value: Real) -> np.finfo:

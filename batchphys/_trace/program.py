@@ -115,33 +115,45 @@ def _prune(block: Block) -> None:
 
 
 def _carry_across(blocks: list[Block], changing: set[str]) -> dict[str, int]:
-    """Make each block complete: it fetches again, or reads from the carried arrays, what earlier ones made."""
-    home = {made: block for block in blocks for symbol in block.body for made in (symbol, *symbol.outputs)}
-    rows = {CARRIED: 0, CARRIED_MASKS: 0}
+    """Make each block work out again, or read from the carried arrays, what earlier ones made."""
+    home = {made: i for i, block in enumerate(blocks) for s in block.body for made in (s, *s.outputs)}
+    # For each row of a carried array, the earliest block that writes it. Blocks are visited last to first.
+    first_write: dict[str, list[int]] = {CARRIED: [], CARRIED_MASKS: []}
     places: dict[Symbol, Place] = {}
 
-    def fetch(symbol: Symbol, prologue: dict[Symbol, Symbol]) -> None:
+    @functools.cache
+    def is_repeatable(symbol: Symbol) -> bool:
+        """Arithmetic on unchanged arrays is cheaper than a round trip through memory."""
+        if symbol.op == "read":
+            return symbol.detail.name not in changing
+        return symbol.op != "output" and all(map(is_repeatable, symbol.operands))
+
+    def fetch(symbol: Symbol, reader: int, prologue: dict[Symbol, Symbol]) -> None:
         if symbol in prologue:
             return
-        if symbol.uniform or (symbol.op == "read" and symbol.detail.name not in changing):
+        if is_repeatable(symbol):
             for operand in symbol.operands:
-                fetch(operand, prologue)
+                fetch(operand, reader, prologue)
             prologue[symbol] = symbol
             return
         if symbol not in places:
             name = CARRIED_MASKS if symbol.is_mask else CARRIED
-            places[symbol] = Place(name, rows[name])
-            rows[name] += 1
-            home[symbol].body.append(Symbol(symbol.trace, "write", (symbol,), places[symbol]))
+            rows = first_write[name]
+            # A block reads before it writes, so a row is free if nothing writes it before the reader.
+            row = next((row for row, writer in enumerate(rows) if writer >= reader), len(rows))
+            rows[row : row + 1] = [home[symbol]]
+            places[symbol] = Place(name, row)
+            blocks[home[symbol]].body.append(Symbol(symbol.trace, "write", (symbol,), places[symbol]))
         prologue[symbol] = Symbol(symbol.trace, "read", (), places[symbol], is_mask=symbol.is_mask)
 
-    for block in reversed(blocks[1:]):
+    for reader in range(len(blocks) - 1, 0, -1):
+        block = blocks[reader]
         prologue: dict[Symbol, Symbol] = {}
         for symbol in block.captured():
-            fetch(symbol, prologue)
+            fetch(symbol, reader, prologue)
         for symbol in block.walk():
             symbol.operands = tuple(prologue.get(operand, operand) for operand in symbol.operands)
             if symbol.block:
                 symbol.block.results = [prologue.get(result, result) for result in symbol.block.results]
         block.body[:0] = prologue.values()
-    return rows
+    return {name: len(rows) for name, rows in first_write.items()}

@@ -49,7 +49,7 @@ class WorldBase:
 
     @property
     def gravity(self) -> np.ndarray:
-        """In m/s^2, world axes, shape (3,). Assign a whole vector to change it; a new one wakes all bodies."""
+        """In m/s^2, world axes, shape (3,). Assign a whole vector; a new one wakes all bodies."""
         gravity = self._simulation.gravity.view()
         gravity.flags.writeable = False
         return gravity
@@ -106,7 +106,7 @@ class WorldBase:
 
     @property
     def threads(self) -> int | None:
-        """The most threads that Numba may use; None is one per core. It can be changed, and no result will."""
+        """The most threads that Numba may use; None is one per core. Changing it changes no result."""
         return self._simulation.threads
 
     @threads.setter
@@ -138,7 +138,7 @@ class WorldBase:
 
     @property
     def profiler(self) -> Profiler:
-        """This world's `Profiler`, which is off by default."""
+        """The world's `Profiler`, which is off by default."""
         return self._stepper.profiler
 
 

@@ -60,7 +60,7 @@ class WorldContact(WorldBase):
 
     @property
     def touching(self) -> np.ndarray:
-        """Which bodies a plane pushed in their last step: a mask, shape (N,). Sleepers keep their last value."""
+        """Which bodies a plane pushed in their last step: a mask, shape (N,). Sleepers keep their value."""
         return planes.touching(self._simulation)
 
     @property

@@ -39,7 +39,7 @@ class WorldKeeping(WorldBase):
         derivatives: _Named | None = None,
         events: _Named | None = None,
     ) -> Self:
-        """Open a saved world. On the same back end and machine, it runs on bit for bit as the original would.
+        """Open a saved world. On the same back end and machine, it runs on with the original's bits.
 
         Parameters
         ----------

@@ -27,7 +27,7 @@ class Hull:
         return self._entries(1, self._address)[0]
 
     def lowest_face(self, up: Vector) -> tuple[Vector, list[Vector], Real]:
-        """Return the lowest vertex, and the corners and the number of its face that looks most nearly down."""
+        """Return the lowest vertex, and the corners and number of its face that looks most nearly down."""
         octant = where(up[0] > 0, 4.0, 0.0) + where(up[1] > 0, 2.0, 0.0) + where(up[2] > 0, 1.0, 0.0)
         (start,) = self._entries(1, self._address + octant + 1.0)
 

@@ -61,7 +61,11 @@ class PlaneView:
         return self._base + float(1 + 3 * impulse)
 
 
+def plane_count(memory: Memory) -> Real:
+    """Return the number of planes."""
+    return memory.lookup("planes", 1)[0]
+
+
 def over_planes(memory: Memory, visit: Callable[[PlaneView, _State], _State], initial: _State) -> _State:
     """Run `state = visit(plane, state)` for each plane in turn."""
-    (count,) = memory.lookup("planes", 1)
-    return count_up(count, lambda index, state: visit(PlaneView(memory, index), state), initial)
+    return count_up(plane_count(memory), lambda index, state: visit(PlaneView(memory, index), state), initial)

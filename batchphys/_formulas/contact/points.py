@@ -4,11 +4,10 @@ Everything here is in the plane's axes, with Z along its normal, and is measured
 """
 
 import functools
-import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..._trace.ops import Mask, Real, equal, maximum, minimum, not_, select, sqrt, when, where
+from ..._trace.ops import Mask, Real, any_of, equal, maximum, minimum, not_, select, sqrt, when, where
 from .. import rotation, solids
 from ..algebra import ZERO, Matrix, Vector
 from ..columns import TracedColumns
@@ -39,7 +38,7 @@ class Solid:
         self.reach = self._by_kind(self._reach, 0.0)  # no point is further from the centre of mass
 
     def patch(self, axes: Matrix, load: Vector) -> Patch:
-        """Return the points. `axes` turns body axes into the plane's; `load` is the way the body is pushed."""
+        """Return the points. `axes` turns body axes into the plane's; `load` is how the body is pushed."""
 
         def padded(kind: int) -> Patch:
             patch = self._patch(kind, axes, load)
@@ -58,7 +57,7 @@ class Solid:
     def _reach(self, kind: int) -> Real:
         radius, _, length = sizes = self._sizes
         if kind == solids.BOX:
-            return sqrt(sizes.dot(sizes)) * 0.5
+            return sizes.length() * 0.5
         if kind == solids.MESH:
             assert self._hull
             return self._hull.reach() * radius
@@ -123,9 +122,9 @@ def _frustum(axes: Matrix, load: Vector, bottom: tuple[Real, Real], top: tuple[R
 
 
 def _hull(hull: Hull, axes: Matrix, scale: Real) -> Patch:
-    """Four corners of the face that looks most nearly down, and the lowest vertex if it is not one of them."""
+    """Four corners of the face that looks most nearly down, and the lowest vertex if it is another."""
     vertex, corners, feature = hull.lowest_face(axes[2])
     *arms, tip = ((axes @ point) * scale for point in (*corners, vertex))
     margin = hull.reach() * scale * 1e-5
-    is_a_corner = functools.reduce(operator.or_, (arm[2] <= tip[2] + margin for arm in arms))
+    is_a_corner = any_of(arm[2] <= tip[2] + margin for arm in arms)
     return Patch((*arms, tip), (True, True, True, True, not_(is_a_corner)), feature, tip[2])

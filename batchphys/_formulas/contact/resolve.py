@@ -1,25 +1,23 @@
 """Correct a free step for the planes: land, move, bounce, and come out of any plane."""
 
-import functools
-import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._trace.memory import Memory
-from ..._trace.ops import Mask, Real, equal, maximum, minimum, not_, repeat, select, sqrt, when, where
+from ..._trace.ops import Mask, Real, any_of, equal, maximum, repeat, select, when, where
 from .. import rotation
 from ..algebra import ZERO, Matrix, Vector
-from ..columns import Layout, TracedColumns
+from ..columns import TracedColumns
 from ..euler import euler_step
 from ..method import Problem, Solution
 from ..transform import Motion
 from . import solver
+from .impact import Impact
 from .plane import AFTER_IMPACT, APART, PlaneView, over_planes
 from .points import Patch, Solid
+from .push_out import pushed_out
 from .solver import AXES, Contact, Friction, Mobility, Twist
 
 _MOST_ROUNDS = 16.0  # over all planes, for a body near several
-_MOST_PUSHES = 256.0
 _SAFE_TURN = {"euler": 0.75, "verlet": 0.4, "rk4": 1.0}  # radians a step
 
 
@@ -30,11 +28,6 @@ class ContactOptions(NamedTuple):
     bounces: bool
     resists_rolling: bool
     method: str
-
-    @property
-    def lag(self) -> float:
-        """The part of a step by which the method's velocities trail its positions."""
-        return 0.5 if self.method == "euler" else 0.0
 
 
 class _Outcome(NamedTuple):
@@ -48,11 +41,11 @@ class _Outcome(NamedTuple):
 def resolve_contact(
     columns: TracedColumns, problem: Problem, free: Solution, options: ContactOptions
 ) -> Solution:
-    """Return the end of the step, given how it would end with no planes. A body that touches none is unchanged."""
+    """Return the end of the step, given how it would end with no planes."""
     memory, start = columns.memory, problem.start
     end = _tamed(columns, problem, free.end, _SAFE_TURN[options.method])
     solid = Solid(columns, options.kinds)
-    speeds = _length(start.velocity) + _length(end.velocity) + _length(end.spin) * solid.reach
+    speeds = start.velocity.length() + end.velocity.length() + end.spin.length() * solid.reach
     within = solid.reach + speeds * problem.h
 
     def is_near(plane: PlaneView) -> Mask:
@@ -77,12 +70,12 @@ def _tamed(columns: TracedColumns, problem: Problem, end: Motion, safe_turn: flo
         stable = euler_step(problem, "none").end
         return end._replace(quaternion=stable.quaternion, spin=stable.spin)
 
-    too_fast = _length(problem.start.spin) * problem.h > safe_turn
+    too_fast = problem.start.spin.length() * problem.h > safe_turn
     return when(columns.scalar("has_touched") & too_fast, steady, end)
 
 
 class _Step:
-    """The step of a body near a plane. Impulses are per unit mass, and act at the pose that it starts from."""
+    """The step of a body near a plane. Impulses are per unit mass, and act at its starting pose."""
 
     def __init__(
         self,
@@ -104,14 +97,14 @@ class _Step:
         )
         self._axes = rotation.matrix(self._start.quaternion)
         _, self._inverse_inertia = self._body.constrain_spin(self._body.axes(self._start.quaternion), ZERO)
-        self._kick = free.velocity - self._start.velocity  # from gravity and all other forces
+        self._impact = Impact(problem, free, lag=0.5 if options.method == "euler" else 0.0)
 
     def run(self, clamped: Mask) -> tuple[Motion, Mask]:
         """Return the end of the step and whether its turn was clamped, and record the contact."""
         landing = self._solve(self._warm_start(), None)
         touching = landing.load > 0
         end, clamped = when(touching, lambda: self._moved(landing.motion), (self._free, clamped))
-        end = end._replace(position=self._pushed_out(end))
+        end = end._replace(position=pushed_out(self._memory, self._body, self._solid, end))
         impulse = landing.impulse
         if self._options.bounces:
             end, impulse = when(
@@ -174,128 +167,59 @@ class _Step:
         points = [Contact(solver.point_directions(arm), mobility, enabled) for arm, enabled in pairs]
         height = plane.height(self._start.position) - plane.rounding(self._start.position, self._solid.reach)
         gaps = [maximum(height + arm[2], 0.0) for arm in patch.arms]
-        # Each point may close its own gap, and no more. Depth is left to `_pushed_out`, which adds no speed.
+        # Each point may close its own gap, and no more. Depth is left to `pushed_out`.
         targets = [gap * (-1.0 / self._h) for gap in gaps]
+
+        def rebounds(motion: Twist) -> list[tuple[Real, Mask]]:
+            return [self._impact.bounce(plane, *pair, motion) for pair in zip(points, gaps, strict=True)]
+
         if landed is not None:
-            targets, _ = self._bounce_targets(plane, points, gaps, landed.turned(plane.axes))
+            targets = [target for target, _ in rebounds(landed.turned(plane.axes))]
 
         before, entering = self._impulses(plane), outcome.motion.turned(plane.axes)
-        pressed = _any(
+        pressed = any_of(
             enabled & ((point.directions[2].dot(entering) < target) | (impulse[2] > 0))
             for point, target, impulse, enabled in zip(
                 points, targets, before[1:], patch.enabled, strict=True
             )
         )
         leaving, after = solver.solve(
-            points, targets, mobility, self._friction(plane), entering, before, pressed
+            points, targets, mobility, self._friction(plane), entering, before, pressed, self._solid.reach
         )
         impulse = solver.total_impulse(patch.arms, after)
         plane.remember_impulses(after)
 
         bounces = False
         if landed is None:
-            approaches = self._approach_speeds(plane, points)
-            struck = _any(
-                (i[2] > 0) & (speed > self._gentle(plane))
-                for i, speed in zip(after[1:], approaches, strict=True)
+            loaded = zip(after[1:], points, strict=True)
+            struck = any_of(
+                (impulse[2] > 0) & self._impact.strikes(plane, point) for impulse, point in loaded
             )
             feature = where(struck, AFTER_IMPACT, patch.feature)  # an impact is no guess for the next step
             plane.remember_feature(where(impulse.linear[2] > 0, feature, APART))
-            _, hits = self._bounce_targets(plane, points, gaps, leaving)
-            bounces = self._options.bounces and _any(map(operator.and_, hits, patch.enabled))
+            bounces = any_of(hit & on for (_, hit), on in zip(rebounds(leaving), patch.enabled, strict=True))
         return _Outcome(
             outcome.motion.plus_scaled(leaving.plus_scaled(entering, -1.0).turned(plane.axes.T), 1.0),
             outcome.impulse.plus_scaled(impulse.turned(plane.axes.T), 1.0),
             outcome.load + impulse.linear[2],
-            outcome.change + solver.change_between(before, after),
-            outcome.bounces | bounces,
+            outcome.change + solver.change_between(entering, leaving, self._solid.reach),
+            outcome.bounces | (self._options.bounces & bounces),
         )
-
-    def _approach_speeds(self, plane: PlaneView, points: list[Contact]) -> list[Real]:
-        """Return how fast each point truly nears the plane as the step starts."""
-        velocity = self._start.velocity.plus_scaled(self._kick, self._options.lag)
-        motion = Twist(velocity, self._start.spin).turned(plane.axes)
-        return [-point.directions[2].dot(motion) for point in points]
-
-    def _gentle(self, plane: PlaneView) -> Real:
-        """Return the speed below which a touch is resting, not an impact: what two steps of falling give."""
-        return abs(plane.normal.dot(self._kick)) * 2.0
-
-    def _bounce_targets(
-        self, plane: PlaneView, points: list[Contact], gaps: list[Real], landed: Twist
-    ) -> tuple[list[Real], list[Mask]]:
-        """Return the least speed at which each point must leave, and whether it has hit the plane."""
-        restitution = plane.restitution * self._columns.scalar("restitution")
-        fall = -plane.normal.dot(self._kick)
-        targets, hits = [], []
-        for point, gap, approach in zip(points, gaps, self._approach_speeds(plane, points), strict=True):
-            # The speed at the plane follows from v^2 = u^2 + 2 a s, wherever in the step that is reached.
-            impact = sqrt(maximum(approach * approach + gap * fall * (2.0 / self._h), 0.0))
-            slack = maximum(gap / self._h + point.directions[2].dot(landed), 0.0)
-            hit = (
-                (restitution > 0) & (approach > 0) & (impact > self._gentle(plane)) & (slack <= impact * 0.02)
-            )
-            targets.append(where(hit, restitution * impact + fall * self._options.lag, -slack))
-            hits.append(hit)
-        return targets, hits
 
     def _moved(self, motion: Twist) -> tuple[Motion, Mask]:
         start = self._start._replace(velocity=motion.linear, spin=motion.angular, extra=self._free.extra)
         return self._body.locked(start).drifted(self._h, self._problem.turning)
 
-    def _pushed_out(self, end: Motion) -> Vector:
-        """Return the position, moved until no part of the body is inside a plane."""
-        axes, reach = rotation.matrix(end.quaternion), self._solid.reach
-
-        def visit(plane: PlaneView, state: tuple[Vector, Mask]) -> tuple[Vector, Mask]:
-            position, moved = state
-            height = plane.height(position)
-
-            def push() -> tuple[Vector, Mask]:
-                depth = -(height + self._solid.patch(plane.axes.times(axes), ZERO).lowest)
-                way = plane.normal.zeroed(self._body.linear_locks)
-                freedom = way.dot(way)
-                inside = (depth > plane.rounding(position, reach)) & (freedom > 1e-9)
-                return select(inside, position.plus_scaled(way, depth / freedom), position), moved | inside
-
-            return when(height < reach, push, state)
-
-        def one_round(state: tuple[Vector, Real]) -> tuple[tuple[Vector, Real], Mask]:
-            (position, moved), rounds = over_planes(self._memory, visit, (state[0], False)), state[1]
-            return (position, rounds + 1.0), moved & (self._memory.lookup("planes", 1)[0] > 1) & (
-                rounds < _MOST_PUSHES
-            )
-
-        return repeat(self._h > 0, one_round, (end.position, 1.0))[0]
-
     def _bounce(self, landing: _Outcome, end: Motion) -> tuple[Motion, Twist]:
         bounce = self._solve(landing.motion, landing.motion)
         change = bounce.motion.plus_scaled(landing.motion, -1.0)
-        share = self._share_that_gains_no_energy(end, change)
+        share = self._impact.share_that_gains_no_energy(end, change)
         velocity, spin = Twist(end.velocity, end.spin).plus_scaled(change, share)
         impulse = landing.impulse.plus_scaled(bounce.impulse.plus_scaled(landing.impulse, -1.0), share)
         return self._body.locked(end._replace(velocity=velocity, spin=spin)), impulse
 
-    def _share_that_gains_no_energy(self, end: Motion, change: Twist) -> Real:
-        """Restitution at several points with friction can create energy, so such a bounce is cut short."""
-        body, start, kick, lag = self._body, self._start, self._kick, self._options.lag
-
-        def twice_energy(first: Twist, second: Twist, quaternion: Vector) -> Real:
-            turning = first.angular.dot(body.inertia_times(quaternion, second.angular))
-            return first.linear.dot(second.linear, turning / body.mass)
-
-        before, after = (
-            Twist(motion.velocity.plus_scaled(kick, lag), motion.spin) for motion in (start, end)
-        )
-        work = kick.dot(end.position - start.position) * (2.0 / self._h)
-        # Twice the gain, as a function of the share s, is a s^2 + 2 b s + c. Take its larger root.
-        a, b = twice_energy(change, change, end.quaternion), twice_energy(after, change, end.quaternion)
-        c = twice_energy(after, after, end.quaternion) - twice_energy(before, before, start.quaternion) - work
-        root = (sqrt(maximum(b * b - a * c, 0.0)) - b) / a
-        return where(not_(a > 0), 0.0, minimum(maximum(root, 0.0), 1.0))
-
     def _patch(self, plane: PlaneView) -> Patch:
-        return self._solid.patch(plane.axes.times(self._axes), plane.axes @ self._kick)
+        return self._solid.patch(plane.axes.times(self._axes), plane.axes @ self._impact.kick)
 
     def _impulses(self, plane: PlaneView) -> tuple[Vector, ...]:
         torque, *at_points = plane.impulses(self._solid.point_count)
@@ -310,31 +234,3 @@ class _Step:
         sliding, rolling = self._columns.scalar("friction"), self._columns.scalar("rolling_friction")
         coefficients = plane.friction * sliding, plane.rolling * rolling, plane.spinning * rolling
         return Friction(*coefficients, resists=self._options.resists_rolling)
-
-
-def contact_points(memory: Memory, layout: Layout, kinds: tuple[int, ...]) -> None:
-    """Write each candidate point on the plane in the table "chosen", in world axes, and whether it touches."""
-    columns = TracedColumns(memory, layout)
-    solid, motion, plane = (
-        Solid(columns, kinds),
-        columns.motion(),
-        PlaneView(memory, *memory.lookup("chosen", 1)),
-    )
-    patch = solid.patch(plane.axes.times(rotation.matrix(motion.quaternion)), ZERO)
-    pushed = not_(equal(plane.feature(), APART))
-    close = (
-        pushed & on & (arm[2] <= patch.lowest + solid.reach * 1e-3)
-        for arm, on in zip(patch.arms, patch.enabled, strict=True)
-    )
-    memory.write(
-        "points", tuple(x for arm in patch.arms for x in plane.axes.T.add_product(motion.position, arm))
-    )
-    memory.write("close", tuple(close))
-
-
-def _length(vector: Vector) -> Real:
-    return sqrt(vector.dot(vector))
-
-
-def _any(masks: object) -> Mask:
-    return functools.reduce(operator.or_, masks)  # type: ignore[call-overload]

@@ -56,7 +56,7 @@ class Contact:
         self._normal_mass = _mass(directions[2].dot(z), enabled)
 
     def push(
-        self, motion: Twist, impulse: Vector, target: Real, least: Real, most: Real
+        self, motion: Twist, impulse: Vector, target: Real, least: Real, most: Real = None
     ) -> tuple[Twist, Vector]:
         """Bring the speed along Z towards `target`, keeping the total impulse in [least, most]."""
         wanted = multiply_add(target - self.directions[2].dot(motion), self._normal_mass, impulse[2])
@@ -89,7 +89,7 @@ class Seesaw:
     def balance(
         self, motion: Twist, first: Vector, second: Vector, target: Real
     ) -> tuple[Twist, Vector, Vector]:
-        """Bring the difference of the two speeds along Z towards `target`, keeping both impulses positive."""
+        """Bring the difference of the speeds along Z towards `target`, keeping both impulses positive."""
         shift = minimum(maximum((target - self._direction.dot(motion)) * self._mass, -first[2]), second[2])
         first, second = Vector((*first[:2], first[2] + shift)), Vector((*second[:2], second[2] - shift))
         return motion.plus_scaled(self._response, shift), first, second
@@ -100,7 +100,7 @@ def _mass(mobility: Real, enabled: Mask) -> Real:
 
 
 def point_directions(arm: Vector) -> tuple[Twist, ...]:
-    """Return unit impulses along X, Y and Z at a point. Dotted with a motion, they give the point's velocity."""
+    """Return unit impulses along X, Y and Z at a point. Dotted with a motion, they give its velocity."""
     return tuple(Twist(axis, arm.cross(axis)) for axis in AXES)
 
 
@@ -129,8 +129,9 @@ def solve(
     motion: Twist,
     impulses: tuple[Vector, ...],
     active: Mask,
+    reach: Real,
 ) -> tuple[Twist, tuple[Vector, ...]]:
-    """Improve `impulses`, which `motion` already includes, until no point approaches faster than its target."""
+    """Improve `impulses`, which `motion` already includes, until each point meets its target speed."""
     pivot = Contact(tuple(Twist(ZERO, axis) for axis in AXES), mobility, True)
     edges = [(i, j) for i, j in ((0, 1), (2, 3), (1, 2), (3, 0)) if max(i, j) < len(points)]
     seesaws = [(Seesaw(points[i], points[j], mobility), i, j) for i, j in edges]
@@ -138,10 +139,10 @@ def solve(
     def sweep(
         state: tuple[Twist, tuple[Vector, ...], Real],
     ) -> tuple[tuple[Twist, tuple[Vector, ...], Real], Mask]:
-        motion, before, sweeps = state
-        torque, *after = before
+        before, (torque, *after), sweeps = state
+        motion = before
         for i, (point, target) in enumerate(zip(points, targets, strict=True)):
-            motion, after[i] = point.push(motion, after[i], target, 0.0, None)
+            motion, after[i] = point.push(motion, after[i], target, 0.0)
         for seesaw, i, j in seesaws:
             motion, after[i], after[j] = seesaw.balance(motion, after[i], after[j], targets[i] - targets[j])
         load = sum(impulse[2] for impulse in after)
@@ -151,7 +152,7 @@ def solve(
             motion, torque = pivot.resist(motion, torque, friction.rolling * load)
         for i, point in enumerate(points):
             motion, after[i] = point.resist(motion, after[i], friction.sliding * after[i][2])
-        unsettled = is_unsettled(change_between(before, (torque, *after)), load, motion)
+        unsettled = is_unsettled(change_between(before, motion, reach), load, motion)
         return (motion, (torque, *after), sweeps + 1.0), unsettled & (sweeps < _MOST_SWEEPS)
 
     return repeat(active, sweep, (motion, impulses, 1.0))[:2]
@@ -160,9 +161,11 @@ def solve(
 def is_unsettled(change: Real, load: Real, motion: Twist) -> Mask:
     """Say whether another pass is needed. The slower the body, the stricter, so that rest becomes exact."""
     speed = sum(abs(part) for part in motion.linear)
-    return change > multiply_add(load, 64 * float(precision(load).eps), minimum(load * 1e-4, speed * 1e-1))
+    noise = max(64 * float(precision(load).eps), 1e-9)
+    return change > multiply_add(load, noise, minimum(load * 1e-4, speed * 1e-1))
 
 
-def change_between(before: tuple[Vector, ...], after: tuple[Vector, ...]) -> Real:
-    """Return how much the impulses at the points differ."""
-    return sum(abs(part) for old, new in zip(before[1:], after[1:], strict=True) for part in new - old)
+def change_between(before: Twist, after: Twist, reach: Real) -> Real:
+    """Bound the change of any point's velocity. Impulses are no guide: spare points trade them for ever."""
+    linear, angular = (sum(abs(part) for part in new - old) for old, new in zip(before, after, strict=True))
+    return multiply_add(angular, reach, linear)

@@ -1,0 +1,57 @@
+"""Tell an impact from a rest, and say how fast a body may bounce."""
+
+from ..._trace.ops import Mask, Real, maximum, minimum, sqrt, where
+from ..algebra import Vector
+from ..method import Problem
+from ..transform import Motion
+from .plane import PlaneView
+from .solver import Contact, Twist
+
+
+class Impact:
+    """One body's approach to the planes in one step."""
+
+    def __init__(self, problem: Problem, free: Motion, lag: float) -> None:
+        """`lag` is the part of a step by which the method's velocities trail its positions."""
+        self._body, self._start, self._h, self._lag = problem.body, problem.start, problem.h, lag
+        self.kick = free.velocity - self._start.velocity  # from gravity and all other forces
+
+    def strikes(self, plane: PlaneView, point: Contact) -> Mask:
+        """Say whether a point comes in too fast to be resting."""
+        return self._approach(plane, point) > self._gentle(plane)
+
+    def bounce(self, plane: PlaneView, point: Contact, gap: Real, landed: Twist) -> tuple[Real, Mask]:
+        """Return the least speed at which a point must leave, and whether it has hit the plane."""
+        restitution = plane.restitution * self._body.columns.scalar("restitution")
+        fall, approach = -plane.normal.dot(self.kick), self._approach(plane, point)
+        # The speed at the plane follows from v^2 = u^2 + 2 a s, wherever in the step that is reached.
+        speed = sqrt(maximum(approach * approach + gap * fall * (2.0 / self._h), 0.0))
+        slack = maximum(gap / self._h + point.directions[2].dot(landed), 0.0)
+        hit = (restitution > 0) & (approach > 0) & (speed > self._gentle(plane)) & (slack <= speed * 0.02)
+        return where(hit, restitution * speed + fall * self._lag, -slack), hit
+
+    def share_that_gains_no_energy(self, end: Motion, change: Twist) -> Real:
+        """Restitution at several points with friction can create energy, so such a bounce is cut short."""
+
+        def product(first: Twist, second: Twist, quaternion: Vector) -> Real:
+            turning = first.angular.dot(self._body.inertia_times(quaternion, second.angular))
+            return first.linear.dot(second.linear, turning / self._body.mass)
+
+        start = self._start
+        before, after = self._true_twist(start), self._true_twist(end)
+        work = self.kick.dot(end.position - start.position) * (2.0 / self._h)
+        # Twice the gain, as a function of the share s, is a s^2 + 2 b s + c. Take its larger root.
+        a, b = product(change, change, end.quaternion), product(after, change, end.quaternion)
+        c = product(after, after, end.quaternion) - product(before, before, start.quaternion) - work
+        root = (sqrt(maximum(b * b - a * c, 0.0)) - b) / a
+        return where(a > 0, minimum(maximum(root, 0.0), 1.0), 0.0)
+
+    def _true_twist(self, motion: Motion) -> Twist:
+        return Twist(motion.velocity.plus_scaled(self.kick, self._lag), motion.spin)
+
+    def _approach(self, plane: PlaneView, point: Contact) -> Real:
+        return -point.directions[2].dot(self._true_twist(self._start).turned(plane.axes))
+
+    def _gentle(self, plane: PlaneView) -> Real:
+        """Return the speed below which a touch is a rest: what two steps of falling give."""
+        return abs(plane.normal.dot(self.kick)) * 2.0
