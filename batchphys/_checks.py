@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ._formulas.rotation import is_ordinary
+
 
 def one_of(name: str, value: Any, options: Collection[str]) -> str:
     """Return `value` if it is one of `options`."""
@@ -117,10 +119,15 @@ def real_array(name: str, value: Any, dtype: DTypeLike | None = np.float64) -> n
 
 def stacked(name: str, value: Any, item: tuple[int, ...], dtype: DTypeLike | None = None) -> np.ndarray:
     """Return finite floats of shape (..., *item)."""
+    return require_finite(name, shaped(name, value, item, dtype), len(item))
+
+
+def shaped(name: str, value: Any, item: tuple[int, ...], dtype: DTypeLike | None = None) -> np.ndarray:
+    """Return floats of shape (..., *item)."""
     array = real_array(name, value, dtype)
     if array.shape[array.ndim - len(item) :] != item:
         raise ValueError(f"{name} must have shape {_shape_text(('...', *item))}; got {array.shape}")
-    return require_finite(name, array, len(item))
+    return array
 
 
 def vector(name: str, value: Any) -> np.ndarray:
@@ -162,46 +169,33 @@ def per_body_in_range(
     return array
 
 
-def quaternions(
-    name: str, value: Any, dtype: DTypeLike | None = None, *, scalar_first: bool = False
-) -> np.ndarray:
-    """Return finite, non-zero (..., 4) quaternions, scalar last, from an array or a SciPy `Rotation`."""
-    return _quaternions_and_squares(name, value, dtype, scalar_first)[0]
-
-
 def unit_quaternions(
     name: str, value: Any, dtype: DTypeLike | None = None, *, scalar_first: bool = False
 ) -> np.ndarray:
-    """Like `quaternions`, as a normalised copy."""
-    array, squares = _quaternions_and_squares(name, value, dtype, scalar_first)
-    return array / np.sqrt(squares)[..., None]
-
-
-def _quaternions_and_squares(
-    name: str, value: Any, dtype: DTypeLike | None, scalar_first: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    if hasattr(value, "as_quat"):
-        value, scalar_first = value.as_quat(), False
-    array = real_array(name, value, dtype)
-    if array.shape == (0,):
-        array = array.reshape(0, 4)
-    if array.shape[-1:] != (4,):
-        raise ValueError(f"{name} must have shape (..., 4); got {array.shape}")
+    """Return new, normalised (..., 4) quaternions, scalar last, from an array or a SciPy `Rotation`."""
+    array = scalar_last(name, value, dtype, scalar_first)
     squares = _squared_lengths(array)
-    ordinary = (squares > 1e-12) & (squares < 1e12)
+    ordinary = is_ordinary(squares)
     if np.count_nonzero(ordinary) != ordinary.size:
         largest = np.abs(require_finite(name, array, 1)).max(axis=-1)
         require_all(name, largest > 0, array, "non-zero", 1)
         array = array / np.where(ordinary, 1, largest)[..., None]  # their squares may under- or overflow
         squares = _squared_lengths(array)
-    return np.roll(array, -1, axis=-1) if scalar_first else array, squares
+    return array / np.sqrt(squares)[..., None]
+
+
+def scalar_last(name: str, value: Any, dtype: DTypeLike | None, scalar_first: bool) -> np.ndarray:
+    """Return floats of shape (..., 4) in the order (x, y, z, w), whatever their values."""
+    if hasattr(value, "as_quat"):
+        value, scalar_first = value.as_quat(), False
+    array = real_array(name, value, dtype)
+    array = shaped(name, array.reshape(0, 4) if array.shape == (0,) else array, (4,), array.dtype)
+    return np.roll(array, -1, axis=-1) if scalar_first else array
 
 
 def _squared_lengths(array: np.ndarray) -> np.ndarray:
-    # Summed in a fixed order: that of sum() and einsum() depends on the array's layout.
-    with np.errstate(over="ignore"):
-        squares = array * array
-        return squares[..., 0] + squares[..., 1] + squares[..., 2] + squares[..., 3]
+    rows = np.ascontiguousarray(array)  # the order of the sum depends on the layout
+    return np.einsum("...i,...i", rows, rows)
 
 
 def common_shape(**leading: tuple[int, ...]) -> tuple[int, ...]:

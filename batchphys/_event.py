@@ -19,13 +19,16 @@ class Event:
     attribute too, under its own name.
     """
 
-    __slots__ = ("_name", "_removed", "_simulation")
+    __slots__ = ("_name", "_removed", "_simulation", "_world")
 
     def __init__(self, simulation: Simulation, name: str) -> None:
         self._simulation, self._name, self._removed = simulation, name, False
 
+    def _is_in(self, simulation: Simulation) -> bool:
+        return simulation is self._simulation and self._name in simulation.events and not self._removed
+
     def _read(self, field: str) -> np.ndarray:
-        if self._removed:
+        if not self._is_in(self._simulation):
             raise ValueError(f"the event {self._name!r} has been removed")
         return np.array(self._simulation.bodies.read(event_field(self._name, field)))
 
@@ -45,12 +48,20 @@ class Event:
         """Which bodies have crossed: a mask, shape (N,)."""
         return ~np.isnan(self.times)
 
-    def __getattr__(self, name: str) -> np.ndarray:
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._simulation.bodies.owner(), self._name, self._removed  # as a `Group` does
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._world, self._name, self._removed = state
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_simulation":
+            return self._world._simulation
         if not name.startswith("_") and name in self._simulation.user_state:
             return self._read(USER_STATE + name)
         raise AttributeError(f"an event has no attribute {name!r}", name=name, obj=self)
 
     def __repr__(self) -> str:
-        if self._removed:
+        if not self._is_in(self._simulation):
             return f"<Event {self._name!r}, removed>"
         return f"<Event {self._name!r}: {self.occurred.sum():,} of {len(self.times):,} bodies have crossed>"

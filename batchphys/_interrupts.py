@@ -6,19 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+# Handlers of the last two commonly raise as well, for timeouts and for batch schedulers.
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGALRM", "SIGTERM") if hasattr(signal, name)]
+
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Deliver a SIGINT that arrives inside the block when the block ends."""
-    handler = signal.getsignal(signal.SIGINT)
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    held: list[Any] = []
-    signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
+    """Run the Python handlers of signals that arrive inside the block when the block ends."""
+    watched = _SIGNALS if threading.current_thread() is threading.main_thread() else []
+    handlers = {number: handler for number in watched if callable(handler := signal.getsignal(number))}
+    held: dict[int, Any] = {}
     try:
+        for number in handlers:
+            signal.signal(number, held.__setitem__)
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
-        if held:
-            handler(*held[0])
+        for number, handler in reversed(handlers.items()):  # Ctrl-C last, or it could cut this short
+            signal.signal(number, handler)
+        for number, frame in held.items():
+            handlers[number](number, frame)

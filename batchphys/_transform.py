@@ -1,13 +1,15 @@
 """`integrate_transform`, for poses that live outside a world."""
 
+import functools
 import math
+import threading
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _checks
 from ._backends import kernel_type, resolve_backend
-from ._backends.kernel import allocate_rows
+from ._backends.kernel import Kernel, allocate_rows
 from ._formulas import kernels
 from ._options import Euler, turning_of
 from ._trace.program import trace_formula
@@ -60,31 +62,49 @@ def integrate_transform(
         New arrays: float32 if the four state arguments all are, or else float64.
     """
     turning = turning_of(Euler(max_angular_step=max_angular_step, rotation=rotation))
-    scalar_first = _checks.flag("scalar_first", scalar_first)
     inputs = {
-        "positions": _checks.stacked("positions", positions, (3,)),
-        "quaternions": _checks.quaternions("quaternions", quaternions, scalar_first=scalar_first),
-        "linear_velocities": _checks.stacked("linear_velocities", linear_velocities, (3,)),
-        "angular_velocities": _checks.stacked("angular_velocities", angular_velocities, (3,)),
+        "positions": _checks.shaped("positions", positions, (3,)),
+        "quaternions": _checks.scalar_last(
+            "quaternions", quaternions, None, _checks.flag("scalar_first", scalar_first)
+        ),
+        "linear_velocities": _checks.shaped("linear_velocities", linear_velocities, (3,)),
+        "angular_velocities": _checks.shaped("angular_velocities", angular_velocities, (3,)),
     }
     dtype = np.result_type(*(array.dtype for array in inputs.values()))
     inputs["dt"] = _checks.stacked("dt", dt, (), dtype)[..., None]
     shape = _checks.common_shape(**{name: array.shape[:-1] for name, array in inputs.items()})
-    count = math.prod(shape)
-    backend = resolve_backend("numpy" if backend == "auto" and count < _WORTH_LOADING_NUMBA else backend)
+    small = backend == "auto" and math.prod(shape) < _WORTH_LOADING_NUMBA
+    kernel = _kernel(
+        resolve_backend("numpy" if small else backend), dtype, turning.rule, threading.get_ident()
+    )
 
-    arrays = {
-        "poses": allocate_rows(7, count, dtype, zeroed=False),
-        "limit": np.array([turning.limit], dtype),
-    }
-    for name, array in inputs.items():
-        width = array.shape[-1]
-        arrays[name] = np.ascontiguousarray(np.broadcast_to(array, (*shape, width)), dtype).reshape(
-            count, width
-        )
-    (program,) = trace_formula(kernels.transform, dtype, turning.rule).programs
-    kernel_type(backend)(program).bind_all(arrays).run(count)
-
-    poses = arrays["poses"][:, :count].T
+    poses, sound = _run(kernel, inputs, shape, turning.limit)
+    if not sound:  # find the culprit; if there is none, a quaternion was only very long or very short
+        for name, array in inputs.items():
+            _checks.require_finite(name, array, 1)
+        inputs["quaternions"] = _checks.unit_quaternions("quaternions", inputs["quaternions"])
+        poses, _ = _run(kernel, inputs, shape, turning.limit)
     turned = np.roll(poses[:, 3:], 1, axis=1) if scalar_first else poses[:, 3:]
     return poses[:, :3].reshape(*shape, 3), turned.reshape(*shape, 4)
+
+
+@functools.lru_cache(maxsize=32)
+def _kernel(backend: str, dtype: np.dtype, turning_rule: str, thread: int) -> Kernel:
+    """Each `thread` has kernels of its own, because a kernel holds the arrays of its call."""
+    (program,) = trace_formula(kernels.transform, dtype, turning_rule).programs
+    return kernel_type(backend)(program)
+
+
+def _run(
+    kernel: Kernel, inputs: dict[str, np.ndarray], shape: tuple[int, ...], limit: float
+) -> tuple[np.ndarray, bool]:
+    """Return the poses, (n, 7), and whether the inputs are known to be sound."""
+    count, dtype = math.prod(shape), kernel.program.dtype
+    poses, sound = allocate_rows(7, count, dtype, zeroed=False), allocate_rows(1, count, bool, zeroed=False)
+    arrays = {"poses": poses, "sound": sound, "limit": np.array([limit], dtype)}
+    for name, array in inputs.items():
+        whole = array if array.shape[:-1] == shape else np.broadcast_to(array, (*shape, array.shape[-1]))
+        arrays[name] = np.ascontiguousarray(whole, dtype).reshape(count, array.shape[-1])
+    kernel.bind_all(arrays).run(count)
+    kernel.unbind()
+    return poses[:, :count].T, 0 < count == np.count_nonzero(sound[0, :count])

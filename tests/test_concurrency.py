@@ -48,6 +48,25 @@ def test_ctrl_c_leaves_all_bodies_at_one_step(make_world, ctrl_c_after, watched)
     assert_array_equal(world.positions[:, 0], steps + 1)
 
 
+@pytest.mark.skipif(not hasattr(signal, "SIGALRM"), reason="this system has no alarms")
+def test_a_timeout_leaves_all_bodies_at_one_step(make_world):
+    def give_up(*_):
+        raise TimeoutError
+
+    world = make_world(fixed_dt=1, gravity=NO_GRAVITY)
+    world.add(count=12_000, linear_velocities=(1, 0, 0))
+    world.step()
+    previous = signal.signal(signal.SIGALRM, give_up)
+    try:
+        with pytest.raises(TimeoutError):
+            signal.setitimer(signal.ITIMER_REAL, 0.02)
+            world.step(10**12)
+        assert signal.getsignal(signal.SIGALRM) is give_up
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    assert_array_equal(world.positions[:, 0], world.steps)
+
+
 def test_separate_worlds_step_in_separate_threads(backend):
     expected = [simulate(backend, seed) for seed in range(4)]
     with ThreadPoolExecutor(4) as pool:

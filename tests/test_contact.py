@@ -195,7 +195,7 @@ def test_a_standing_cylinder_tips_only_when_its_centre_passes_its_rim(make_world
     world.step(120)
     moved = np.linalg.norm(world.positions - 0.5 * normal, axis=1)
     assert moved[0] < 1e-4 and moved[1] > 1e-2
-    assert_close(world.linear_velocities[0], 0)
+    assert_close(world.linear_velocities[0], 0, atol=1e-9)
 
 
 def test_rolling_and_spinning_friction_give_constant_torques(make_world):

@@ -4,6 +4,7 @@ import doctest
 import importlib
 import pkgutil
 import re
+import runpy
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -98,3 +99,8 @@ def test_a_faulty_page_is_caught(tmp_path):
     page.write_text("<!-- not run -->\n```python\nx = = 2\n```\n")
     with pytest.raises(SyntaxError):
         run_examples(page)
+
+
+def test_the_api_reference_is_up_to_date():
+    built = runpy.run_path(str(ROOT / "docs" / "build_api.py"))
+    assert built["PAGE"].read_text(encoding="utf-8") == built["page"](), "run: python docs/build_api.py"

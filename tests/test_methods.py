@@ -177,3 +177,12 @@ class TestHigherOrders:
         for change in (world.add, world.set):
             with refused(world, ValueError, f"{next(iter(fields))} must .* {name!r}"):
                 change(**fields)
+
+
+def test_a_quaternion_scaled_in_place_moves_as_the_unit_one(make_world, method):
+    world = make_world(method=method)
+    world.add(count=2, inertias=(2, 3, 4), angular_velocities=(3, 4, 5), quaternions=(1, 2, 3, 4))
+    world.quaternions[1] *= 1.1
+    world.step()
+    assert_close(world.angular_velocities[1], world.angular_velocities[0])
+    assert_close(world.quaternions[1], world.quaternions[0])

@@ -1,10 +1,13 @@
 """What importing costs, and what happens without the extras."""
 
+import gc
 import importlib.resources
 import sys
+import weakref
 
 import pytest
 from helpers import run_python
+from rich_world import rich_world
 
 import batchphys as bp
 
@@ -47,3 +50,16 @@ def test_without_trimesh_a_mesh_names_the_extra(monkeypatch):
 def test_public_names_are_documented_and_typed():
     assert not [name for name in bp.__all__ if not getattr(bp, name).__doc__]
     assert importlib.resources.files(bp).joinpath("py.typed").is_file()
+
+
+def test_a_world_frees_its_memory_without_the_cycle_collector(backend):
+    world = rich_world(backend=backend)
+    world.step()
+    world.motion_states()
+    memory = weakref.ref(world.positions.base)
+    gc.disable()
+    try:
+        del world
+        assert memory() is None
+    finally:
+        gc.enable()

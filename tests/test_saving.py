@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from helpers import DATA, run_python, state_of, tumbling
 from numpy.testing import assert_array_equal
-from rich_world import FUNCTIONS, assert_same_world, rich_world
+from rich_world import FUNCTIONS, assert_same_world, contents, rich_world
 
 import batchphys as bp
 
@@ -76,16 +76,22 @@ def test_options_and_odd_worlds_survive(make_world, tmp_path):
         world.positions[0] = np.nan
 
 
-def test_the_sample_of_format_1_opens_whole_and_runs_on(backend):
-    loaded, rebuilt = (
-        bp.World.load(DATA / "world-v1.npz", backend=backend, **FUNCTIONS),
-        rich_world(backend="numpy"),
-    )
-    assert loaded.backend == backend
-    assert_same_world(loaded, rebuilt, atol=1e-9)
-    for world in (loaded, rebuilt):
+def test_the_sample_of_format_1_opens_whole(backend):
+    loaded = bp.World.load(DATA / "world-v1.npz", backend=backend, **FUNCTIONS)
+    shown = contents(loaded)
+    for name, expected in np.load(DATA / "world-v1-contents.npz").items():  # what it showed when it was saved
+        np.testing.assert_allclose(shown[name], expected, rtol=0, atol=1e-12, err_msg=name)
+    assert len(loaded.force_models) == 7 and loaded.planes[0].rolling_friction == 0.01
+
+
+def test_a_file_from_one_back_end_runs_on_in_the_other(backend):
+    original = rich_world(backend=backend)
+    other = "numba" if backend == "numpy" else "numpy"
+    loaded = through_a_file(original, backend=other)
+    assert loaded.backend == other
+    for world in (loaded, original):
         world.step(5)
-    assert_same_world(loaded, rebuilt, atol=1e-6)
+    assert_same_world(loaded, original, atol=1e-6)
 
 
 def test_a_file_from_numba_opens_without_it(tmp_path, rng):
@@ -204,3 +210,34 @@ def test_an_array_of_absurd_size_is_refused_before_it_is_allocated(saved):
         )
     with pytest.raises(ValueError, match="more than the file holds"):
         bp.World.load(saved, **FUNCTIONS)
+
+
+class Environment:
+    """Holds a world and its handles, one of which the world's own force model uses."""
+
+    def __init__(self, world):
+        self.world, first = world, world.add(count=2)
+        self.lifted = world.add(count=3)
+        self.rising = world.add_event(ceiling_speed, name="rising")
+        world.remove(first)
+        world.add()
+        world.add_force_model(self.lift)
+
+    def lift(self, state, loads):
+        loads.forces[self.lifted, 2] += 100
+
+
+def ceiling_speed(state):
+    return state.linear_velocities[:, 2] - 1
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_handles_travel_with_their_world(make_world, clone):
+    original = Environment(make_world())
+    _, copied = clone((original.world, original))
+    copied.world.remove(0)
+    copied.world.set(copied.lifted, masses=2)
+    copied.world.step(3)
+    assert_array_equal(copied.lifted, [0, 1])
+    assert_array_equal(copied.rising.occurred, [True, True, False])
+    assert len(original.lifted) == 3 and not original.rising.occurred.any()

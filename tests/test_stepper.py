@@ -171,3 +171,10 @@ def test_the_profiler(make_world):
     assert all(stage in str(profiler) for stage in profiler.seconds)
     profiler.reset()
     assert (profiler.calls, profiler.seconds) == (0, {})
+
+
+def test_motion_states_keep_to_locks(make_world):
+    world = make_world()
+    world.add(linear_velocities=(1, 1, 1), linear_locks=(True, False, True))
+    world.step_simulation(0.01)
+    assert_close(world.motion_states()[0], (0, 0.01, 0))

@@ -15,7 +15,7 @@ _CACHE_LINE = 64
 _PAGE = 4096
 _stagger = itertools.count()
 
-# Limits the kernels made in this context: a worker shares its machine with other workers.
+# Limits the threads of kernels run in this context: a worker shares its machine with other workers.
 thread_cap = ContextVar("thread_cap", default=256)
 
 
@@ -54,6 +54,10 @@ class Kernel(ABC):
     def bind(self, name: str, array: np.ndarray) -> None:
         """Use `array` wherever the program names it."""
         self.arrays[name] = array
+
+    def unbind(self) -> None:
+        """Let go of all arrays, so that their memory can be freed."""
+        self.arrays.clear()
 
     @abstractmethod
     def run(self, count: int, steps: int = 1) -> None:

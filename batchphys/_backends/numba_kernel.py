@@ -36,7 +36,7 @@ class NumbaKernel(Kernel):
         self._directory_address = self._directory.ctypes.data
         self._tally_address = self._directory[-1:].ctypes.data  # a spare word, until a tally is bound
         cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-        self._most_threads = min(threads or cores, thread_cap.get(), MAX_THREADS)
+        self._most_threads = min(threads or cores, MAX_THREADS)
         self._work = program.usual_cost * program.dtype.itemsize
 
     def bind(self, name: str, array: np.ndarray) -> None:
@@ -52,10 +52,9 @@ class NumbaKernel(Kernel):
     def run(self, count: int, steps: int = 1) -> None:
         """Run the program `steps` times on the first `count` bodies."""
         threads = count * steps * self._work // _WORK_PER_THREAD
-        if threads < 2 or self._most_threads < 2:
+        if threads < 2 or (threads := min(threads, self._most_threads, thread_cap.get())) < 2:
             run_alone(self._address, self._directory_address, count, steps, self._tally_address)
         else:
-            threads = min(threads, self._most_threads)
             helpers().run(self._address, self._directory_address, count, steps, self._tally_address, threads)
 
 

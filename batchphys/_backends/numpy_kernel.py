@@ -39,6 +39,14 @@ class NumpyKernel(Kernel):
         super().__init__(program, threads)
         self._routine = _Routine(program.block, program.dtype, self.arrays)
 
+    def unbind(self) -> None:
+        """Let go of all arrays, and of the views of them."""
+        super().unbind()
+        self._routine.forget_reads()
+
+    def __del__(self) -> None:
+        self._routine.dismantle()
+
     def run(self, count: int, steps: int = 1) -> None:
         """Run the program `steps` times on the first `count` bodies."""
         blocks = -(-count * self.program.dtype.itemsize // _BLOCK_BYTES)
@@ -64,6 +72,8 @@ class _Routine:
         self._free: dict[bool, list[int]] = {False: [], True: []}
         self._calls: list[tuple[Callable[..., Any], Callable[[list[Any]], Any]]] = []
         self._storage: dict[bool, np.ndarray] = {}
+        self._read_slots: list[int] = []
+        self._inner: list[_Routine] = []
         self._rows: Any = None
         self._count = self._capacity = 0
         self._plan(block)
@@ -79,6 +89,17 @@ class _Routine:
         for function, pick in self._calls:
             function(*pick(slots))
         return [slots[slot] for slot in self._result_slots]
+
+    def forget_reads(self) -> None:
+        """Drop the views that the last run read through."""
+        for slot in self._read_slots:
+            self._slots[slot] = None
+
+    def dismantle(self) -> None:
+        """Break the cycles through the calls, which would keep a world's memory until a rare collection."""
+        self._calls.clear()
+        for inner in self._inner:
+            inner.dismantle()
 
     def _resize(self, count: int) -> None:
         for is_mask, registers in self._registers.items():
@@ -132,6 +153,7 @@ class _Routine:
 
     def _plan_read(self, symbol: Symbol, copy: bool) -> None:
         slot = self._slot_of[symbol] = self._new_slot(None)
+        self._read_slots.append(slot)
         name, offset, interleave = symbol.detail
 
         def read(_: None, base: Any = 0) -> None:
@@ -153,6 +175,7 @@ class _Routine:
 
     def _plan_inner(self, symbol: Symbol, block: Block) -> None:
         inner = _Routine(block, self._dtype, self._arrays)
+        self._inner.append(inner)
         run = {"when": self._when, "repeat": self._repeat, "count_up": self._count_up}[symbol.op]
         size = len(symbol.outputs)
 

@@ -1,5 +1,7 @@
 """The small programs that run outside a step."""
 
+import math
+
 from .._trace.memory import Memory
 from .._trace.ops import equal, not_, select
 from . import rotation
@@ -31,6 +33,9 @@ def transform(memory: Memory, turning_rule: str) -> None:
     (dt,), (limit,) = memory.read_interleaved("dt", 1), memory.lookup("limit", 1)
     position, quaternion, *_ = motion.drifted(dt, Turning(turning_rule, limit))[0]
     memory.write("poses", (*position, *quaternion))
+    # A NaN or an infinity in any input reaches the pose, so checking it here costs no pass of its own.
+    finite = sum(map(abs, (*position, *quaternion))) < math.inf
+    memory.write("sound", (finite & rotation.is_ordinary(motion.quaternion.dot(motion.quaternion)),))
 
 
 def add_load(

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._trace.ops import Real, cos, maximum, multiply_add, precision, sin, sqrt, when
+from .._trace.ops import Mask, Real, cos, maximum, multiply_add, precision, sin, sqrt, when
 from .algebra import Matrix, Vector
 
 SERIES_RANGE = (math.pi / 8) ** 2  # of the squared half angle; Bullet's clamp keeps every turn inside it
@@ -33,6 +33,11 @@ def conjugate(quaternion: Vector) -> Vector:
 def normalised(vector: Vector) -> Vector:
     """Scale to unit length."""
     return vector * (1.0 / vector.length())
+
+
+def is_ordinary(squared_length: Real) -> Mask:
+    """Say whether a quaternion's length is safe from underflow and overflow, also in float32."""
+    return (squared_length > 1e-12) & (squared_length < 1e12)
 
 
 def matrix(quaternion: Vector) -> Matrix:

@@ -48,7 +48,7 @@ class Events:
         self.arrays = {SLOPES: allocate_rows(2 * (self._width - _RATES.start), bodies.count, bodies.dtype)}
         self._active = [name for name, event in simulation.events.items() if event.function]
         self._values: dict[str, np.ndarray] | None = None
-        self._timed_search = profiler._timed("events", self._search)
+        self._timed_search = profiler._timed("events", Events._search)  # unbound: no cycle holds the arrays
 
     def forget(self) -> None:
         """Say that the user may have changed the state since the last step."""
@@ -67,7 +67,7 @@ class Events:
         steps_before, recorded = clock.steps, False
         try:
             step()
-            ends, found = self._timed_search(starts)
+            ends, found = self._timed_search(self, starts)
             with uninterrupted():
                 self._record(found)
                 recorded = True

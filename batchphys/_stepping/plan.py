@@ -66,7 +66,6 @@ class Plan:
         self._damped = "retention" in variant.layout.in_use
         self.h = 0.0
         self.has_kinematic = bodies.varies("kinematic")
-        self.run = self._run_singly if self._stages or self._events else self._last
         seconds = (bodies.count + last.overhead_bodies) * last.program.cost * last.seconds_per_operation
         seconds *= max(len(simulation.planes), 1)
         self.batch = max(int(_BATCH_SECONDS / seconds / (100 if self._stages or self._events else 1)), 1)
@@ -79,6 +78,13 @@ class Plan:
             rates = bodies.arrays["decay_rates"][:, : bodies.count]
             bodies.arrays["retention"][:, : bodies.count] = np.exp(np.multiply(rates, h, dtype=np.float64))
         self.h = h
+
+    def run(self, count: int, steps: int) -> None:
+        """Run steps on the first `count` bodies, which are all."""
+        if self._stages or self._events:
+            self._run_singly(count, steps)
+        else:
+            self._last(count, steps)
 
     def _run_singly(self, count: int, steps: int) -> None:
         def one_step() -> None:

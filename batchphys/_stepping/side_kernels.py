@@ -31,7 +31,7 @@ class SideKernels:
         if self._version != bodies.version:
             self._version = bodies.version
             for stale in self._kernels.values():
-                stale.arrays.clear()
+                stale.unbind()
         kernel = self._kernels.get((formula, options))
         if kernel is None:
             (program,) = trace_formula(formula, bodies.dtype, *options).programs

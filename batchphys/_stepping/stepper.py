@@ -97,7 +97,7 @@ class Stepper:
             self._plans.clear()
             for kernels in self._kernels.values():
                 for kernel in kernels:
-                    kernel.arrays.clear()  # or they would keep the bodies' old memory alive
+                    kernel.unbind()
         plan = self._plans[simulation.pending] = Plan(simulation, self.profiler, self._kernels)
         self._valid_for = (simulation.bodies.version, self.profiler.enabled)
         return plan

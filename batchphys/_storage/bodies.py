@@ -1,6 +1,6 @@
 """The bodies' arrays: one contiguous row for each component of each field."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +24,7 @@ class Bodies:
         self.version = 0  # changes whenever a kernel may have to be chosen or bound again
         self.membership = 0  # changes whenever bodies come or go
         self.next_id = 0
+        self.owner: Callable[[], Any] = lambda: None  # a weak reference to the world
         self._capacity = 0
         self._ids = np.zeros(0, np.int64)
         self._live: dict[str, np.ndarray] = {}
@@ -103,7 +104,7 @@ class Bodies:
         """Put the default back, in a field that `varies` is not asked about."""
         if name in self.arrays:
             default = self.fields[name].default
-            self.arrays[name][:, rows] = np.array(default)[:, None] if any(default) else 0
+            self.arrays[name][:, rows] = np.array(default)[:, None] if any(default) else default[0]
 
     def varies(self, name: str) -> bool:
         """Say whether any body departs from the default, in a field that changes only through `write`."""

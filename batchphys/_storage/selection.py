@@ -17,7 +17,7 @@ class Group:
     removals, and ``len`` counts those that are left.
     """
 
-    __slots__ = ("_bodies", "_id_ranges", "_name")
+    __slots__ = ("_bodies", "_id_ranges", "_name", "_world")
 
     def __init__(self, bodies: Bodies, id_ranges: list[tuple[int, int]], name: str | None) -> None:
         self._bodies, self._id_ranges, self._name = bodies, id_ranges, name
@@ -38,6 +38,20 @@ class Group:
     def _current(self) -> Rows:
         slices = [slice(*bounds) for bounds in self._row_ranges()] or [slice(0, 0)]
         return slices[0] if len(slices) == 1 else np.concatenate([listed(rows) for rows in slices])
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        # Pickled or deep-copied beside its world, a handle belongs to the new one, whose ids are these rows.
+        return self._bodies.owner(), self._row_ranges(), self._name
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._world, self._id_ranges, self._name = state
+
+    def __getattr__(self, name: str) -> Any:
+        if (
+            name == "_bodies"
+        ):  # found late, since a world may be rebuilt after handles that its functions hold
+            return self._world._simulation.bodies
+        raise AttributeError(f"a handle has no attribute {name!r}", name=name, obj=self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.rows, dtype)

@@ -1,5 +1,6 @@
 """A world's options and clock."""
 
+import weakref
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ class WorldBase:
             backend=resolve_backend(backend),
             threads=_as_threads(threads),
         )
+        self._simulation.bodies.owner = weakref.ref(self)
         self._stepper = Stepper(self._simulation)
         self._side_kernels = SideKernels(self._simulation)
 

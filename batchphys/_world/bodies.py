@@ -43,11 +43,7 @@ class WorldBodies(WorldBase):
     __slots__ = ()
 
     positions = _live("positions", "Centres of mass in metres, shape (N, 3).")
-    quaternions = _live(
-        "quaternions",
-        "Unit quaternions, body to world, (x, y, z, w), shape (N, 4). Assigning and `set` normalise; "
-        "what you write into the array must have unit length already.",
-    )
+    quaternions = _live("quaternions", "Unit quaternions, body to world, (x, y, z, w), shape (N, 4).")
     linear_velocities = _live("linear_velocities", "In m/s, world axes, shape (N, 3).")
     angular_velocities = _live("angular_velocities", "In rad/s, world axes, shape (N, 3).")
 

@@ -64,7 +64,7 @@ class WorldKeeping(WorldBase):
             return cls._from_snapshot(Snapshot(header, arrays, functions), **override)
 
     def copy(self) -> Self:
-        """Return an independent world that runs on bit for bit as this one would. It shares your functions."""
+        """Return an independent world that runs on with the same bits. It shares your functions."""
         return self._from_snapshot(take(self._simulation))
 
     def split(self, parts: int | Sequence[int]) -> list[Self]:

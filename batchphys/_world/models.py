@@ -170,8 +170,8 @@ class WorldModels(WorldBase):
         """
         simulation = self._simulation
         simulation.require_idle("remove an event")
-        name = next((name for name, handle in self.events.items() if event in (name, handle)), None)
-        if name is None:
+        name = event.name if isinstance(event, Event) and event._is_in(simulation) else event
+        if not isinstance(name, str) or name not in simulation.events:
             raise ValueError(
                 f"event must be one of this world's events {list(simulation.events)}; got {event!r}"
             )

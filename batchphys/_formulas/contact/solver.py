@@ -113,7 +113,7 @@ def total_impulse(arms: tuple[Vector, ...], impulses: tuple[Vector, ...]) -> Twi
 
 
 class Friction(NamedTuple):
-    """The coefficients of one body on one plane. With no rolling or spinning resistance, `resists` is False."""
+    """The coefficients of one body on one plane. `resists` says whether the last two are in use."""
 
     sliding: Real
     rolling: Real
