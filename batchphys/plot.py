@@ -65,7 +65,7 @@ def paths(
         ax.plot(*points[:, column].T, marker="o", markersize=3, markevery=last, **style)
     if crowded:
         shading = "" if plane == "xyz" else "; shading: all"
-        ax.set_title(f"lines: {max_lines} of {count:,} bodies{shading}", loc="right", fontsize="small")
+        _note(ax, f"lines: {max_lines} of {count:,} bodies{shading}")
     ax.set(**{f"{side}label": f"{axis} (m)" for side, axis in zip("xyz", plane, strict=False)})
     ax.set_aspect("equal", adjustable="datalim")
     return ax
@@ -247,7 +247,24 @@ def _over_time(ax: Any, times: np.ndarray, values: np.ndarray, label: str | None
     for low, high, (*_, opacity) in zip(quantiles[1::2], quantiles[2::2], _BANDS.values(), strict=True):
         ax.fill_between(times, low, high, color=line.get_color(), alpha=opacity, linewidth=0)
     bands = ", ".join(reversed(_BANDS))
-    ax.set_title(f"median of {count:,} bodies; bands: {bands}", loc="right", fontsize="small")
+    _note(ax, f"median of {count:,} bodies; bands: {bands}")
+
+
+def _note(ax: Any, text: str) -> None:
+    """Say in a corner what the plot shows, in place of any earlier note."""
+    for old in [old for old in ax.texts if old.get_gid() == "batchphys"]:
+        old.remove()
+    ax.margins(y=0.1)  # keeps the data off the note
+    ax.annotate(
+        text,
+        (0.99, 0.01),
+        xycoords="axes fraction",
+        ha="right",
+        va="bottom",
+        fontsize="x-small",
+        color="0.35",
+        gid="batchphys",
+    )
 
 
 def _with_units(label: str, units: str | None) -> str:

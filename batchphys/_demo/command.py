@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from .. import __version__, quaternion
+from .._recording.memory import require_memory
 from .._viewer.live import LiveView
 from .._viewer.page import show
 from .._viewer.server import require_viser
@@ -24,6 +25,7 @@ from . import scenes
 _BODIES, _DRAWN_BODIES, _SECONDS = 10_000, 1_000, 4.0
 _MOST_FRAMES, _MOST_POSES = 600, 2_000_000  # to record for a page
 _THROW_SECONDS = 5.0
+_BYTES_PER_BODY = 700  # at the peak, with the closed form
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,10 +34,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = parser.parse_args(argv)
     if options.html is not None and (options.html.is_dir() or not options.html.parent.is_dir()):
         parser.error(f"argument --html: must be a file in a folder that exists; got {str(options.html)!r}")
+    run, count = (
+        _watch if options.view else _measure if options.html is None else _export,
+        options.bodies or 0,
+    )
     try:
-        (_watch if options.view else _measure if options.html is None else _export)(options)
+        require_memory(count * _BYTES_PER_BODY, f"{count:,} bodies", "Lower --bodies.")
+        run(options)
     except (ImportError, MemoryError, OSError, ValueError) as error:
-        print(f"{parser.prog}: error: {error or 'out of memory'}", file=sys.stderr)
+        print(f"{parser.prog}: error: {str(error) or 'out of memory'}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -165,8 +165,12 @@ class Source:
                 return
             if node.external or node.is_virtual or node.dtype.kind not in "fib":
                 raise ValueError(f"{name} is not plain numbers inside the file")
-            most = min(node.id.get_storage_size(), os.path.getsize(self.path))
-            if not is_framed(name) and node.nbytes > most * (_BEST_COMPRESSION if node.compression else 1):
+            claimed, most = node.nbytes, os.path.getsize(self.path)
+            if is_framed(name):  # missing bodies take no space, but one body's value has to fit
+                claimed = math.prod(node.shape[2:]) if node.size else 0
+            else:
+                most = min(most, node.id.get_storage_size())
+            if claimed > most * (_BEST_COMPRESSION if node.compression else 1):
                 raise ValueError(f"{name} claims the shape {node.shape}, which is more than the file holds")
             tables[name] = StoredTable(self, name, node.shape, node.dtype) if is_bulky(name) else node[...]
 

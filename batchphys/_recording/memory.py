@@ -32,15 +32,20 @@ def available_memory() -> float:
     return min(limit for limit in limits if limit > 0)
 
 
-@contextmanager
-def allocating(size: int, what: str, remedies: str) -> Iterator[None]:
-    """Run a block that takes `size` bytes, or raise a MemoryError that says what to do instead."""
+def require_memory(size: int, what: str, remedies: str) -> None:
+    """Unless `size` bytes can be had, raise a MemoryError that says what to do instead."""
     available = available_memory() if size > _SURELY_FITS else math.inf
     if size > available:
         raise MemoryError(
             f"{what} would take {size_text(size)}, and {size_text(available)} of memory is available. "
             + remedies
         )
+
+
+@contextmanager
+def allocating(size: int, what: str, remedies: str) -> Iterator[None]:
+    """Like `require_memory`, for a block that takes the bytes, which the system may still refuse."""
+    require_memory(size, what, remedies)
     try:
         yield
     except MemoryError:

@@ -12,7 +12,6 @@ _RIGHT, _BACK = np.array((0.8, 0.6, 0)), np.array((0.6 * 12, -0.8 * 12, 5)) / 13
 _ASPECT = 1.3  # the narrowest window that the scene is to fit in
 _TOO_SMALL, _ENLARGED = 1 / 1000, 1 / 100  # the radius of the largest body, over that of the scene
 _SAMPLE = 5000  # bodies per frame
-_FAR_PLANE = 10  # radii
 
 
 def round_down(value: float) -> float:
@@ -22,10 +21,15 @@ def round_down(value: float) -> float:
 
 
 class Framing:
-    """The box that holds nearly all the bodies, in all the frames, and the planes near them."""
+    """The box that holds nearly all the bodies, in all the frames, and planes within `plane_reach` radii."""
 
     def __init__(
-        self, frames: Iterable[np.ndarray], radii: np.ndarray, planes: np.ndarray, magnify: float | None
+        self,
+        frames: Iterable[np.ndarray],
+        radii: np.ndarray,
+        planes: np.ndarray,
+        magnify: float | None,
+        plane_reach: float = 10,
     ) -> None:
         sample = [positions[:: len(positions) // _SAMPLE + 1].astype(float) for positions in frames]
         points = np.concatenate([np.empty((0, 3)), *sample])
@@ -41,7 +45,7 @@ class Framing:
         reach = np.linalg.norm(high - low) / 2 + largest
         for normal, point in planes:
             foot = foot_on_plane((low + high) / 2, normal, point)
-            if np.linalg.norm(foot - (low + high) / 2) < _FAR_PLANE * reach:
+            if np.linalg.norm(foot - (low + high) / 2) < plane_reach * reach:
                 low, high = np.minimum(low, foot), np.maximum(high, foot)
         spread = float(np.linalg.norm(high - low)) / 2
         if magnify is None:

@@ -25,6 +25,7 @@ from .server import HOST, start_server, stop_server
 from .stage import Frame, Stage
 
 _FRAME_SECONDS = 1 / 60
+_PLANE_REACH = 200  # radii; bodies have yet to fall, so a distant floor belongs in the picture
 _LONGEST_FRAME = 0.1  # seconds; a world too slow for real time runs in slow motion, and drops no steps
 
 
@@ -41,6 +42,8 @@ class LiveView:
         The bodies to draw, by their rows now. By default all bodies, those added later included.
     color, color_range, debug, magnify, height
         As in `show`. A function is called with the world for each frame.
+    follow : bool
+        Keep the median of the bodies' positions in the middle. The page has a box for it.
     port : int
         On 127.0.0.1. If it is taken, the next free one is used. 0 is any.
     """
@@ -55,6 +58,7 @@ class LiveView:
         debug: bool | str | Iterable[str] = False,
         magnify: float | None = None,
         height: int = 500,
+        follow: bool = False,
         port: int = 8080,
     ) -> None:
         self._world = require_world(world)
@@ -65,7 +69,7 @@ class LiveView:
         self._color = color
         if not (color is None or callable(color) or isinstance(color, str)):
             self._color = (bodies.ids.copy(), given_values(color, len(world))[0].copy())
-        parts = overlay.chosen_parts(debug)
+        parts, follow = overlay.chosen_parts(debug), _checks.flag("follow", follow)
         self._magnify = None if magnify is None else _checks.positive_number("magnify", magnify)
         self._height = _checks.whole_number("height", height, least=1)
         if _checks.whole_number("port", port) > 65535:
@@ -77,8 +81,8 @@ class LiveView:
         self._finalizer = weakref.finalize(self, stop_server, self._server)
         try:
             figures, frame = self._look(parts)
-            self._stage = Stage(self._server, self._framing(figures, frame))
-            self._add_controls(parts)
+            self._stage = Stage(self._server, self._framing(figures, frame, _PLANE_REACH))
+            self._add_controls(parts, follow)
             self.update()
         except BaseException:
             self.close()
@@ -114,11 +118,13 @@ class LiveView:
             if meshes != self._drawn_meshes:
                 stage.forget("/bodies/mesh")
             self._drawn_meshes = meshes
+            if self._follow.value and (finite := np.isfinite(frame["positions"]).all(axis=1)).any():
+                stage.recentre(np.median(frame["positions"][finite].astype(float), axis=0))
             stage.draw_planes(describe_planes(self._world._simulation))
             stage.draw(figures, frame, parts)
         if self._asked_to_find.is_set():
             self._asked_to_find.clear()
-            self._aim_cameras(self._framing(figures, frame))
+            self._aim_cameras(self._framing(figures, frame, plane_reach=2))
         self._panel.content = self._panel_html(len(figures.radii), parts)
 
     def run(
@@ -183,12 +189,13 @@ class LiveView:
         if not self._finalizer.alive:
             raise ValueError("cannot draw: the view is closed")
 
-    def _add_controls(self, parts: tuple[str, ...]) -> None:
+    def _add_controls(self, parts: tuple[str, ...], follow: bool) -> None:
         # Controls only hold values, which `update` reads, so that viser's threads never touch the world.
         gui = self._server.gui
         gui.configure_theme(show_share_button=False, show_logo=False, control_width="small")
         self._panel = gui.add_html("")
         self._pause = gui.add_checkbox("Pause", False)
+        self._follow = gui.add_checkbox("Follow", follow)
         asked = self._asked_to_find = threading.Event()
         gui.add_button("Find the bodies").on_click(lambda _: asked.set())
         with gui.add_folder("Overlay"):
@@ -199,9 +206,9 @@ class LiveView:
         text = legend(notes + scale_notes(self._stage), self._stage, self._colouring, parts)
         return f'<div id="batchphys-legend" style="font-size:12px;padding:0 .9em .6em">{text}</div>'
 
-    def _framing(self, figures: Figures, frame: Frame) -> Framing:
+    def _framing(self, figures: Figures, frame: Frame, plane_reach: float) -> Framing:
         planes = describe_planes(self._world._simulation)
-        return Framing([frame["positions"]], figures.radii, planes, self._magnify)
+        return Framing([frame["positions"]], figures.radii, planes, self._magnify, plane_reach)
 
     def _aim_cameras(self, framing: Framing) -> None:
         position, target = self._stage.framing.camera(framing)

@@ -23,8 +23,8 @@ def patch(
     for other in planes:
         if np.dot(other[0], normal) < 1 - 1e-9:
             outline = _in_front(outline, other)
-            # As an outline, a line crosses twice at one point. Either way its ends are the first two corners.
-            lines = [cut[:2] for line in lines if len(cut := _in_front(line, other)) > 1]
+            # As an outline, a line crosses twice at one point. Either way its ends are the last two corners.
+            lines = [cut[-2:] for line in lines if len(cut := _in_front(line, other)) > 1]
     return outline, np.array(lines).reshape(-1, 2, 3)
 
 

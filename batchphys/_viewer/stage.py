@@ -16,7 +16,7 @@ from .patches import patch
 Frame = Mapping[str, np.ndarray]  # fields by name, with contact points as (M, 3), and "colours"
 
 _OUT_OF_SIGHT = 1e15  # as drawn; much more would overflow in float32
-_PLANE, _GRID, _GAP = (170, 178, 190), (160, 166, 175), RADIUS / 500
+_PLANE, _GRID, _GAP = (175, 182, 192), (140, 146, 156), RADIUS / 500
 # viser takes the colours of batched meshes as linear light, and ours are sRGB.
 _LINEAR = np.round(255 * np.linspace(0, 1, 256) ** 2.2).astype(np.uint8)
 
@@ -32,6 +32,7 @@ class Stage:
         self.grid_cell = round_down(framing.radius / 3)
         self.planes = np.empty((0, 2, 3))
         self._plane_nodes: list[Any] = []
+        self._plane_folder = server.scene.add_frame("/planes", show_axes=False)
         server.scene.world_axes.visible = False
         camera = server.initial_camera
         camera.position, camera.look_at = framing.camera(framing)
@@ -45,6 +46,7 @@ class Stage:
         for node in self._plane_nodes:
             node.remove()
         self._plane_nodes = []
+        self._plane_folder.position = np.zeros(3)
         cells = math.ceil(framing.radius / self.grid_cell)
         for index, normal in enumerate(planes[:, 0]):
             outline, lines = map(framing.drawn, patch(planes, index, framing.centre, self.grid_cell, cells))
@@ -60,6 +62,11 @@ class Stage:
                     f"/planes/grid {index}", lines, _GRID, thickness=1, thickness_units="screen"
                 ),
             ]
+
+    def recentre(self, centre: np.ndarray) -> None:
+        """Draw this point of the world in the middle from now on."""
+        self._plane_folder.position = self._plane_folder.position - self.framing.drawn(centre)
+        self.framing.centre = centre
 
     def draw(self, figures: Figures, frame: Frame, parts: Collection[str]) -> None:
         """Show one frame, with these parts of the overlay. Bodies with no finite pose are left out."""
