@@ -30,7 +30,7 @@ def main():
         page.add_style_tag(content=ONLY_THE_SCENE)
         page.wait_for_timeout(15_000)  # without a GPU, the first frames are slow
         picture = Image.open(io.BytesIO(page.screenshot(timeout=120_000))).convert("RGB")
-    picture.quantize(256, Image.Quantize.FASTOCTREE).save(PICTURE, optimize=True)
+    picture.crop((30, 115, 830, 560)).quantize(256, Image.Quantize.FASTOCTREE).save(PICTURE, optimize=True)
 
 
 if __name__ == "__main__":
