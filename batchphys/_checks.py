@@ -193,9 +193,10 @@ def scalar_last(name: str, value: Any, dtype: DTypeLike | None, scalar_first: bo
     return np.roll(array, -1, axis=-1) if scalar_first else array
 
 
-def _squared_lengths(array: np.ndarray) -> np.ndarray:
-    rows = np.ascontiguousarray(array)  # the order of the sum depends on the layout
-    return np.einsum("...i,...i", rows, rows)
+def _squared_lengths(array: np.ndarray) -> Any:
+    # Summed in a fixed order: that of sum() and einsum() depends on the layout and the processor.
+    with np.errstate(over="ignore"):
+        return sum(part * part for part in np.moveaxis(array, -1, 0))
 
 
 def common_shape(**leading: tuple[int, ...]) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from helpers import NO_GRAVITY, STATE, assert_close, state_of, tilted_tensors, tumbling, turn
+from helpers import NO_GRAVITY, STATE, assert_close, refused, state_of, tilted_tensors, tumbling, turn
 from numpy.testing import assert_array_equal
 from scipy.spatial.transform import Rotation
 
@@ -261,3 +261,24 @@ def test_stepping_does_not_grow_memory(make_world):
         assert memory_after(200) - before < 200 * 8  # less than a pointer for each frame
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_masked_reset_gives_the_bits_of_add(make_world, rng, dtype):
+    """On Numba, such a reset takes a compiled short cut."""
+    bodies = {name: value for name, value in tumbling(rng, 40).items() if name in STATE}
+    bodies["quaternions"] = np.asfortranarray(bodies["quaternions"])
+    bodies["positions"] = (1, 2, 3.1)
+    added, reset = make_world(dtype=dtype), make_world(dtype=dtype)
+    added.add(**bodies)
+    reset.add(count=40)
+    reset.set(np.ones(40, bool), **bodies)
+    assert_array_equal(state_of(reset), state_of(added))
+    for name, bad in (("angular_velocities", 1e308 if dtype == "float32" else np.nan), ("quaternions", 0)):
+        values = np.ones_like(bodies[name])
+        values[7] = bad
+        with refused(reset, ValueError, f"{name}.*row 7"):
+            reset.set(np.arange(40), positions=(9, 9, 9), **{name: values})
+    reset.set(np.arange(40), positions=reset.linear_velocities, linear_velocities=reset.positions)
+    assert_array_equal(reset.linear_velocities, added.positions)
+    assert_array_equal(reset.positions, added.linear_velocities)

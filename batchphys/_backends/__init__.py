@@ -1,6 +1,8 @@
 """The two ways to run a program: NumPy array operations, or one compiled loop."""
 
+import functools
 import importlib.util
+from typing import Any
 
 from .._checks import one_of
 from .._extras import require
@@ -23,6 +25,14 @@ def resolve_backend(backend: str) -> str:
     if backend == "numba":
         kernel_type(backend)
     return backend
+
+
+@functools.cache
+def compiled_edits() -> Any:
+    """Return the module of short cuts for the Numba back end."""
+    from . import native_edits
+
+    return native_edits
 
 
 def kernel_type(backend: str) -> type[Kernel]:

@@ -47,7 +47,7 @@ class Kernel(ABC):
     def bind_all(self, arrays: Mapping[str, np.ndarray]) -> "Kernel":
         """Bind those of `arrays` that the program names."""
         for name in self.program.arrays:
-            if name in arrays and self.arrays.get(name) is not arrays[name]:
+            if name in arrays:
                 self.bind(name, arrays[name])
         return self
 

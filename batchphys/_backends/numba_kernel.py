@@ -16,7 +16,7 @@ from .native import compile_cached, intrinsic
 from .threads import MAX_THREADS, helpers, run_alone
 
 _VECTOR_BYTES = 64  # two AVX2 vectors, so that one's arithmetic hides the other's latency
-_WORK_PER_THREAD = 2_000_000  # operations times bytes per number; about 10 microseconds
+_WORK_PER_THREAD = 850_000  # operations times bytes per number; about 5 microseconds
 
 _programs: dict[str, Program] = {}
 
@@ -41,6 +41,8 @@ class NumbaKernel(Kernel):
 
     def bind(self, name: str, array: np.ndarray) -> None:
         """Use `array` wherever the program names it."""
+        if self.arrays.get(name) is array:  # asking for an address is slow
+            return
         self.arrays[name] = array
         if name == "tally":
             self._tally_address = array.ctypes.data

@@ -37,6 +37,7 @@ class VectorLoop:
         self._real = ir.DoubleType() if self._size == 8 else ir.FloatType()
         self._values: dict[Symbol, Any] = {}
         self._arrays: dict[str, tuple[Any, Any]] = {}
+        self._interleaved: dict[str, Any] = {}  # read once each, outside any branch
         self._active: Any = None  # the lanes that writes may touch; None is all
         self._first: Any = None
         self._stop: Any = None
@@ -119,12 +120,15 @@ class VectorLoop:
         return pointer
 
     def _read(self, symbol: Symbol, base: Any = None) -> Any:
-        if symbol.detail.interleave:
-            return self._read_interleaved(*symbol.detail)
+        name, column, width = symbol.detail
+        if width:
+            if name not in self._interleaved:
+                self._interleaved[name] = self._read_interleaved(name, width)
+            return self._shuffle(self._interleaved[name], range(column, width * self._lanes, width))
         value = self._builder.load(self._row_pointer(symbol, symbol.is_mask, base), align=1)
         return self._builder.icmp_unsigned("!=", value, self._splat(_I8(0))) if symbol.is_mask else value
 
-    def _read_interleaved(self, name: str, column: int, width: int) -> Any:
+    def _read_interleaved(self, name: str, width: int) -> Any:
         builder = self._builder
         address, _ = self._arrays[name]
         source = self._vector_at(address, self._real, builder.mul(self._first, _I64(width)), width)
@@ -135,8 +139,7 @@ class VectorLoop:
         with builder.if_then(partial, likely=False):
             builder.store(ir.Constant(copy.type.pointee, None), copy)
             cgutils.raw_memcpy(builder, copy, source, left, width * self._size)
-        together = builder.load(builder.select(partial, copy, source), align=1)
-        return self._shuffle(together, range(column, width * self._lanes, width))
+        return builder.load(builder.select(partial, copy, source), align=1)
 
     def _write(self, symbol: Symbol, value: Any, base: Any = None) -> None:
         builder = self._builder

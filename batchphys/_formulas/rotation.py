@@ -63,10 +63,14 @@ def sinc_and_cos(squared: Real, *, in_series_range: bool = False) -> tuple[Real,
     terms = 7 if precision(squared).bits == 64 else 4
 
     def series(first_factorial: int) -> Real:
-        *lower, total = ((-1) ** n / math.factorial(2 * n + first_factorial) for n in range(terms))
-        for coefficient in reversed(lower):
-            total = multiply_add(total, squared, coefficient)
-        return total
+        # Estrin's scheme: terms combine in pairs, so fewer operations wait on each other than in Horner's.
+        parts, power = [(-1) ** n / math.factorial(2 * n + first_factorial) for n in range(terms)], squared
+        while len(parts) > 1:
+            pairs = [
+                multiply_add(high, power, low) for low, high in zip(parts[::2], parts[1::2], strict=False)
+            ]
+            parts, power = pairs + parts[2 * len(pairs) :], power * power
+        return parts[0]
 
     def trigonometric() -> tuple[Real, Real]:
         angle = sqrt(maximum(squared, SERIES_RANGE))  # finite on both sides of the mask

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
+from .._backends import compiled_edits
 from .._formulas import kernels
 from .._formulas.algebra import ZERO, Vector
 from .._formulas.body import Body, wrench
@@ -28,10 +29,16 @@ class Load:
         self.simulation, self.rows = simulation, select_rows(bodies, where)
         count = count_of(self.rows)
         self.in_body_axes = _checks.one_of("frame", frame, ("world", "body")) == "body"
-        self.vectors = _checks.per_body(name, vectors, (3,), count, bodies.dtype)
-        self.offsets = (
-            None if offsets is None else _checks.per_body("offsets", offsets, (3,), count, bodies.dtype)
-        )
+        self.vectors = self._checked(name, vectors, count)
+        self.offsets = None if offsets is None else self._checked("offsets", offsets, count)
+
+    def _checked(self, name: str, values: Any, count: int) -> np.ndarray:
+        dtype = self.simulation.bodies.dtype
+        if self.simulation.backend == "numba" and type(values) is np.ndarray:
+            ready = values.shape == (count, 3) and values.dtype == dtype and values.flags.c_contiguous
+            if ready and compiled_edits().all_finite(dtype)(values):
+                return values
+        return _checks.per_body(name, values, (3,), count, dtype)
 
     def hold(self, target: str, side_kernels: SideKernels) -> None:
         """Add to the "forces" or the "torques" that wait for the next step."""

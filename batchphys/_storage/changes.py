@@ -1,20 +1,26 @@
 """Add, change and remove bodies. Every check comes before the first write."""
 
-from collections.abc import Mapping
+from collections.abc import KeysView, Mapping
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from .. import _checks
+from .._backends import compiled_edits
 from .._formulas.transform import MOTION_FIELDS
 from .._interrupts import uninterrupted
 from .._options import Euler, Method, method_name
 from . import edits
 from .bodies import Rows, count_of
+from .fields import FIELDS
 from .selection import Group
 from .simulation import Simulation
 
 _MOTION = frozenset(MOTION_FIELDS)
+_ABSENT = {name: np.empty((0, *FIELDS[name].shape)) for name in MOTION_FIELDS}
+_LARGEST = {4: float(np.finfo(np.float32).max), 8: float(np.finfo(np.float64).max)}
+_motion_arrays = itemgetter(*MOTION_FIELDS)
 # A plan reads these only once: for the damping of a step, and for the kinds of contact that it needs.
 _PLANNED_WITH = frozenset({"decay_rates", "shape_kinds"})
 
@@ -40,25 +46,13 @@ def add(simulation: Simulation, given: Mapping[str, Any], count: int | None, nam
 def change(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> None:
     """Write fields of bodies, and wake them. A new pose or velocity, or no field, restarts them too."""
     bodies = simulation.bodies
-    count = count_of(rows)
-    values, _ = edits.convert(bodies, given, count)
-    if not count:
-        return
-    restarts = not values or not _MOTION.isdisjoint(values)
-    if not _MOTION.issuperset(values):
-        simulation.meshes = _complete(simulation, rows, values, given)
-    if len(values) > 1:  # an argument may be a view of an array that another is about to overwrite
-        values = {name: np.array(value) for name, value in values.items()}
-    for name, value in values.items():
-        bodies.write(name, rows, value)
-    if not _PLANNED_WITH.isdisjoint(values):
-        simulation.changed()
+    written = (
+        given.keys() if _write_motion_compiled(simulation, rows, given) else _write(simulation, rows, given)
+    )
     simulation.wake(rows)
-    if "has_target" in bodies.arrays and not values.keys().isdisjoint(
-        ("positions", "quaternions", "kinematic")
-    ):
+    if "has_target" in bodies.arrays and not written.isdisjoint(("positions", "quaternions", "kinematic")):
         bodies.reset("has_target", rows)
-    if restarts:
+    if not written or not _MOTION.isdisjoint(written):
         _restart(simulation, rows)
 
 
@@ -89,6 +83,42 @@ def check_method_allows(method: Method, values: Mapping[str, Any]) -> None:
         )
 
 
+def _write(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> KeysView[str]:
+    """Check and write any fields. Return those written."""
+    values, count = edits.convert(simulation.bodies, given, count_of(rows))
+    if not count:
+        return values.keys()
+    if not _MOTION.issuperset(values):
+        simulation.meshes = _complete(simulation, rows, values, given)
+    if len(values) > 1:  # an argument may be a view of an array that another is about to overwrite
+        values = {name: np.array(value) for name, value in values.items()}
+    for name, value in values.items():
+        simulation.bodies.write(name, rows, value)
+    if not _PLANNED_WITH.isdisjoint(values):
+        simulation.changed()
+    return values.keys()
+
+
+def _write_motion_compiled(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> bool:
+    """Try the short cut for a masked reset, which gives the same bits as `_write`."""
+    if simulation.backend != "numba" or isinstance(rows, slice) or not _MOTION.issuperset(given):
+        return False
+    bodies, arrays = simulation.bodies, []
+    for name, absent in _ABSENT.items():
+        value = given.get(name, absent)
+        if value is not absent:
+            if value is None or hasattr(value, "as_quat"):
+                return False
+            value, width = _checks.real_array(name, value), absent.shape[1]
+            if value.shape == (width,):
+                value = value[None]
+            elif value.shape != (len(rows), width):
+                return False
+        arrays.append(value)
+    targets = _motion_arrays(bodies.arrays)
+    return compiled_edits().set_motion(bodies.dtype)(rows, _LARGEST[bodies.dtype.itemsize], *arrays, targets)
+
+
 def _complete(
     simulation: Simulation, rows: Rows | None, values: dict[str, Any], given: Mapping[str, Any]
 ) -> Any:
@@ -105,8 +135,8 @@ def _restart(simulation: Simulation, rows: Rows) -> None:
     for name in bodies.arrays:
         if bodies.fields[name].resets:
             bodies.reset(name, rows)
-    for name in simulation.pending | simulation.acted:  # a load in the axes of a NaN attitude is NaN
+    if "forces" in simulation.acted:  # the accelerometer would still feel them
+        bodies.reset("forces", rows)
+    for name in simulation.pending:  # a load in the axes of a NaN attitude is NaN
         loads = bodies.arrays[name]
-        loads[:, rows] = (
-            np.nan_to_num(loads[:, rows], nan=0, posinf=0, neginf=0) if name in simulation.pending else 0
-        )
+        loads[:, rows] = np.nan_to_num(loads[:, rows], nan=0, posinf=0, neginf=0)
