@@ -21,7 +21,7 @@ from .native import call, compile_cached, exchange, fetch_add, load
 
 MAX_THREADS = 256
 _CACHED_BODIES = 8 * PADDING  # take all their steps before the next bodies do, while they are in the cache
-_CHUNKS_PER_THREAD = 8
+_CHUNKS_PER_THREAD = 16
 _IDLE_SPINS = 1000  # a few hundred microseconds: enough to bridge the gap between two calls of step()
 
 # The board is shared memory. These are byte offsets; words that different threads write are a line apart.

@@ -38,6 +38,7 @@ class VectorLoop:
         self._values: dict[Symbol, Any] = {}
         self._arrays: dict[str, tuple[Any, Any]] = {}
         self._interleaved: dict[str, Any] = {}  # read once each, outside any branch
+        self._prefetched: set[Any] = set()
         self._active: Any = None  # the lanes that writes may touch; None is all
         self._first: Any = None
         self._stop: Any = None
@@ -113,8 +114,9 @@ class VectorLoop:
             row = builder.add(row, builder.fptosi(builder.extract_element(base, _I32(0)), _I64))
         index = builder.add(builder.mul(row, length), self._first)
         pointer = self._vector_at(address, _I8 if is_mask else self._real, index)
-        if not is_mask:
+        if not is_mask and (base is not None or symbol.detail not in self._prefetched):
             # A step walks more rows at once than the processor's own prefetcher can follow.
+            self._prefetched.add(symbol.detail)
             ahead = builder.gep(builder.bitcast(pointer, _I8.as_pointer()), [_I64(_PREFETCH_BYTES)])
             self._intrinsic("prefetch.p0", ir.VoidType(), ahead, _I32(0), _I32(3), _I32(1))
         return pointer

@@ -1,7 +1,7 @@
 """Bullet's semi-implicit Euler step."""
 
 from .._trace.ops import Real, multiply_add, select
-from .algebra import ZERO, Matrix, Vector
+from .algebra import ZERO, Vector
 from .body import Body
 from .method import Problem, Solution
 
@@ -31,12 +31,18 @@ def _gyroscopic_change(body: Body, rates: Vector, h: Real, rule: str) -> Vector:
         return body.gyroscopic_term(rates) * -h
     # One Newton step of I (b' - b) = -h G(b') solves J db = -h G, with J = I + h ([b]x I - [I b]x).
     # Dividing each row by its moment leaves only ratios of moments, so no inertia is too small.
-    (kx, ky, kz), (x, y, z) = body.ratios * h, rates
-    first = Vector((1.0, kx * z, kx * y))
-    second = Vector((ky * z, 1.0, ky * x))
-    third = Vector((kz * y, kz * x, 1.0))
-    term = Vector((first[1] * y, second[2] * z, third[0] * x))  # h I^-1 G, from entries that J has already
-    cofactors = Matrix((second.cross(third), third.cross(first), first.cross(second)))
-    determinant = first.dot(cofactors[0])
+    # With k = h * ratios, J has the rows (1, kx z, kx y), (ky z, 1, ky x), (kz y, kz x, 1), and the right side
+    # is t = (kx y z, ky z x, kz x y). Let s be the products of opposite entries, (ky kz x^2, ...). Cramer's
+    # rule then gives det = 1 - sum(s) + 2 kx ky kz x y z, and db_x = -(t_x (1 + s_x) - x (s_y + s_z)) / det.
+    k, (x, y, z) = body.ratios * h, rates
+    ahead, behind = k.times(Vector((z, x, y))), k.times(Vector((y, z, x)))
+    term = ahead.times(Vector((y, z, x)))
+    sx, sy, sz = opposite = Vector((ahead[1] * behind[2], ahead[2] * behind[0], ahead[0] * behind[1]))
+    others = Vector((sy + sz, sz + sx, sx + sy))
+    determinant = multiply_add(ahead[0] * ahead[1], ahead[2] + ahead[2], 1.0 - (others[0] + sx))
     minus_reciprocal = determinant / multiply_add(-determinant, determinant, -1e-30)  # 0 where J is singular
-    return (cofactors.T @ term) * minus_reciprocal
+    parts = zip(term, opposite, rates, others, strict=True)
+    return (
+        Vector(multiply_add(-b, rest, multiply_add(t, own, t)) for t, own, b, rest in parts)
+        * minus_reciprocal
+    )

@@ -22,12 +22,12 @@ def turned(quaternion: Vector, spin: Vector, dt: Real, turning: Turning) -> tupl
         ), False
     # With half angle a = s dt / 2, the turn (w sin(a) / s, cos(a)) is (w dt / 2 sinc(a), cos(a)).
     # The clamp shortens s and leaves w alone, so it acts on a only. Squaring makes it symmetric in dt.
-    half_turn = spin * (dt * 0.5)
-    squared = half_turn.dot(half_turn)
+    half = dt * 0.5
+    squared = spin.dot(spin) * (half * half)
     sinc, cosine = rotation.sinc_and_cos(
         minimum(squared, turning.limit), in_series_range=turning.rule == "series"
     )
-    turn = Vector((*(half_turn * sinc), cosine))
+    turn = Vector((*(spin * (half * sinc)), cosine))
     return rotation.normalised(rotation.multiply(turn, quaternion)), squared > turning.limit
 
 
