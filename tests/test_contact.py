@@ -401,3 +401,51 @@ def test_a_bad_factor_is_refused(make_world, field):
     world = make_world()
     with refused(world, ValueError, next(iter(field))):
         world.add(**field)
+
+
+def test_a_wobbling_disc_settles(make_world):
+    world = make_world()
+    world.add_plane(rolling_friction=0.01, spinning_friction=0.01)
+    world.add(
+        shape=bp.Cylinder(0.2, 0.02),
+        positions=(0, 0, 0.03),
+        quaternions=turn(0.1, 0, 0),
+        angular_velocities=(0, 2, 0),
+    )
+    world.step(480)
+    assert_close(world.positions[:, 2], 0.01, atol=1e-9)
+    assert_close(state_of(world)[:, 7:], 0, atol=1e-8)
+
+
+def test_a_narrow_wedge_stops_a_ball_dead(make_world):
+    angle = np.radians(3)
+    world = make_world()
+    for side in (1, -1):
+        world.add_plane((side * np.cos(angle), 0, np.sin(angle)), friction=0)
+    seat = 0.1 / np.sin(angle)
+    world.add(
+        shape=bp.Sphere(0.1), positions=(0, 0, seat + 0.05), linear_velocities=[(0, 0, -10), (0, 0, -1000)]
+    )
+    path = world.record(120 if world.backend == "numba" else 4)
+    assert_close(path.positions[2:], (0, 0, seat), atol=1e-9)
+    assert path.linear_velocities[..., 2].max() < 1e-9
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_an_event_at_the_plane_sees_every_landing(make_world, rng, dtype):
+    world = make_world(dtype=dtype)
+    world.add_plane(restitution=0.5)
+    radii, drops = rng.uniform(0.1, 0.3, (2, 40)).astype(dtype)
+    world.add(shape=bp.Sphere(radii), positions=np.outer(radii + drops, (0, 0, 1)))
+    landing = world.add_event(lambda state: state.positions[:, 2] - radii)
+    world.step(62)
+    assert_close(landing.times, np.sqrt(2 * drops / G), atol=1 / 240)
+
+
+def test_force_models_see_a_resting_body_at_rest(make_world, method):
+    world = make_world(method=method)
+    world.add_plane()
+    world.add(shape=bp.Box(1), positions=(0, 0, 0.5), linear_damping=0.5)
+    world.add_force_model(bp.AnchorSpring((0, 0, 3), stiffness=0, damping=20))
+    world.step(3)
+    assert_close(world.contact_forces, (0, 0, G), atol=1e-4)

@@ -15,7 +15,6 @@ from .kernel import Kernel, thread_cap
 from .native import compile_cached, intrinsic
 from .threads import MAX_THREADS, helpers, run_alone
 
-_VECTOR_BYTES = 64  # two AVX2 vectors, so that one's arithmetic hides the other's latency
 _WORK_PER_THREAD = 850_000  # operations times bytes per number; about 5 microseconds
 
 _programs: dict[str, Program] = {}
@@ -60,11 +59,16 @@ class NumbaKernel(Kernel):
             helpers().run(self._address, self._directory_address, count, steps, self._tally_address, threads)
 
 
+def _lanes(program: Program) -> int:
+    """Several hardware vectors hide each other's latency, until a long program runs out of registers."""
+    return (128 if program.usual_cost < 250 else 64) // program.dtype.itemsize
+
+
 @intrinsic(prefer_literal=True)
 def _loop(typing: Any, digest: Any, directory: Any, start: Any, stop: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         program = _programs[digest.literal_value]
-        vector_loop.VectorLoop(builder, program, _VECTOR_BYTES // program.dtype.itemsize).emit(*arguments[1:])
+        vector_loop.VectorLoop(builder, program, _lanes(program)).emit(*arguments[1:])
         return context.get_dummy_value()
 
     return types.void(digest, directory, start, stop), generate
@@ -78,7 +82,9 @@ def _emitter_source() -> str:
 @functools.lru_cache(maxsize=256)
 def _compile(program: Program) -> Any:
     # Numba's cache would not notice an edit to a formula in another file, so the name holds the content.
-    digest = hashlib.sha256(f"{_VECTOR_BYTES} {program.text()} {_emitter_source()}".encode()).hexdigest()[:24]
+    digest = hashlib.sha256(f"{_lanes(program)} {program.text()} {_emitter_source()}".encode()).hexdigest()[
+        :24
+    ]
     _programs[digest] = program
     return _compile_digest(digest)
 

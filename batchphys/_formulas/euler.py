@@ -31,9 +31,9 @@ def _gyroscopic_change(body: Body, rates: Vector, h: Real, rule: str) -> Vector:
         return body.gyroscopic_term(rates) * -h
     # One Newton step of I (b' - b) = -h G(b') solves J db = -h G, with J = I + h ([b]x I - [I b]x).
     # Dividing each row by its moment leaves only ratios of moments, so no inertia is too small.
-    # With k = h * ratios, J has the rows (1, kx z, kx y), (ky z, 1, ky x), (kz y, kz x, 1), and the right side
-    # is t = (kx y z, ky z x, kz x y). Let s be the products of opposite entries, (ky kz x^2, ...). Cramer's
-    # rule then gives det = 1 - sum(s) + 2 kx ky kz x y z, and db_x = -(t_x (1 + s_x) - x (s_y + s_z)) / det.
+    # With k = h * ratios, J has the rows (1, kx z, kx y), (ky z, 1, ky x), (kz y, kz x, 1), and the right
+    # side is t = (kx y z, ky z x, kz x y). Let s = (ky kz x^2, ...), the products of opposite entries. Then
+    # by Cramer, det = 1 - sum(s) + 2 kx ky kz x y z, and db_x = -(t_x (1 + s_x) - x (s_y + s_z)) / det.
     k, (x, y, z) = body.ratios * h, rates
     ahead, behind = k.times(Vector((z, x, y))), k.times(Vector((y, z, x)))
     term = ahead.times(Vector((y, z, x)))

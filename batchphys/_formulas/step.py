@@ -51,9 +51,11 @@ def step(memory: Memory, variant: Variant) -> None:
     def loads_at(fraction: float, motion: Motion) -> Loads:
         if not variant.calls_python:
             return applied
+        # A method's stages know nothing of planes, and would show the models a resting body falling.
+        flying = moving & not_(columns.scalar("touching"))
         held = select(stopped, start.extra, motion.extra)
         return _add(
-            applied, _ask_python(columns, fraction, select(moving, motion, seen)._replace(extra=held))
+            applied, _ask_python(columns, fraction, select(flying, motion, seen)._replace(extra=held))
         )
 
     seen, loads = start, applied

@@ -18,7 +18,8 @@ class Impact:
 
     def strikes(self, plane: PlaneView, point: Contact) -> Mask:
         """Say whether a point comes in too fast to be resting."""
-        return self._approach(plane, point) > self._gentle(plane)
+        # The whole kick counts, not its part along the normal: against a wall that part is zero.
+        return self._approach(plane, point) > self.kick.length() * 2.0
 
     def bounce(self, plane: PlaneView, point: Contact, gap: Real, landed: Twist) -> tuple[Real, Mask]:
         """Return the least speed at which a point must leave, and whether it has hit the plane."""
@@ -32,19 +33,34 @@ class Impact:
 
     def share_that_gains_no_energy(self, end: Motion, change: Twist) -> Real:
         """Restitution at several points with friction can create energy, so such a bounce is cut short."""
-
-        def product(first: Twist, second: Twist, quaternion: Vector) -> Real:
-            turning = first.angular.dot(self._body.inertia_times(quaternion, second.angular))
-            return first.linear.dot(second.linear, turning / self._body.mass)
-
         start = self._start
         before, after = self._true_twist(start), self._true_twist(end)
         work = self.kick.dot(end.position - start.position) * (2.0 / self._h)
         # Twice the gain, as a function of the share s, is a s^2 + 2 b s + c. Take its larger root.
-        a, b = product(change, change, end.quaternion), product(after, change, end.quaternion)
-        c = product(after, after, end.quaternion) - product(before, before, start.quaternion) - work
+        a, b = self._product(change, change, end.quaternion), self._product(after, change, end.quaternion)
+        c = (
+            self._product(after, after, end.quaternion)
+            - self._product(before, before, start.quaternion)
+            - work
+        )
         root = (sqrt(maximum(b * b - a * c, 0.0)) - b) / a
         return where(a > 0, minimum(maximum(root, 0.0), 1.0), 0.0)
+
+    def paying_for(self, end: Motion, lift: Vector) -> Motion:
+        """Take the potential energy of being lifted out of a plane from the kinetic energy.
+
+        A wobbling disc's rim dips in between its points in every step, and would be driven for ever.
+        """
+        motion = Twist(end.velocity, end.spin)
+        gain, energy = self.kick.dot(lift) * (-2.0 / self._h), self._product(motion, motion, end.quaternion)
+        # Taking it all would freeze a body that is only just starting to move.
+        scale = where(gain > 0, where(energy * 0.2 > gain, sqrt(1.0 - gain / energy), 0.9), 1.0)
+        return end._replace(velocity=end.velocity * scale, spin=end.spin * scale)
+
+    def _product(self, first: Twist, second: Twist, quaternion: Vector) -> Real:
+        """With the same motion twice, this is twice its kinetic energy per unit mass."""
+        turning = first.angular.dot(self._body.inertia_times(quaternion, second.angular))
+        return first.linear.dot(second.linear, turning / self._body.mass)
 
     def _true_twist(self, motion: Motion) -> Twist:
         return Twist(motion.velocity.plus_scaled(self.kick, self._lag), motion.spin)

@@ -7,7 +7,20 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..._trace.ops import Mask, Real, any_of, equal, maximum, minimum, not_, select, sqrt, when, where
+from ..._trace.ops import (
+    Mask,
+    Real,
+    any_of,
+    equal,
+    maximum,
+    minimum,
+    not_,
+    precision,
+    select,
+    sqrt,
+    when,
+    where,
+)
 from .. import rotation, solids
 from ..algebra import ZERO, Matrix, Vector
 from ..columns import TracedColumns
@@ -125,6 +138,6 @@ def _hull(hull: Hull, axes: Matrix, scale: Real) -> Patch:
     """Four corners of the face that looks most nearly down, and the lowest vertex if it is another."""
     vertex, corners, feature = hull.lowest_face(axes[2])
     *arms, tip = ((axes @ point) * scale for point in (*corners, vertex))
-    margin = hull.reach() * scale * 1e-5
+    margin = hull.reach() * scale * (4 * float(precision(tip[2]).eps))
     is_a_corner = any_of(arm[2] <= tip[2] + margin for arm in arms)
     return Patch((*arms, tip), (True, True, True, True, not_(is_a_corner)), feature, tip[2])

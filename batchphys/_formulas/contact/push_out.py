@@ -1,7 +1,7 @@
 """Move a body out of the planes. That gives it no speed, so it is never launched."""
 
 from ..._trace.memory import Memory
-from ..._trace.ops import Mask, Real, repeat, select, when
+from ..._trace.ops import Mask, Real, repeat, select, when, where
 from .. import rotation
 from ..algebra import ZERO, Vector
 from ..body import Body
@@ -9,28 +9,35 @@ from ..transform import Motion
 from .plane import PlaneView, over_planes, plane_count
 from .points import Solid
 
-_MOST_ROUNDS = 256.0  # in a narrow wedge, leaving one plane enters the other
+_MOST_ROUNDS = 256.0  # in a narrow funnel, leaving one plane enters another
+_State = tuple[Vector, Vector, Mask]
 
 
 def pushed_out(memory: Memory, body: Body, solid: Solid, motion: Motion) -> Vector:
     """Return a position at which no part of the body is inside a plane."""
     axes, planes = rotation.matrix(motion.quaternion), plane_count(memory)
 
-    def visit(plane: PlaneView, state: tuple[Vector, Mask]) -> tuple[Vector, Mask]:
-        position, moved = state
+    # The state is the position, the way of the last push, and whether this round has pushed.
+    def visit(plane: PlaneView, state: _State) -> _State:
+        position, last, _ = state
         height = plane.height(position)
 
-        def push() -> tuple[Vector, Mask]:
+        def push() -> _State:
             depth = -(height + solid.patch(plane.axes.times(axes), ZERO).lowest)
-            way = plane.normal.zeroed(body.linear_locks)
-            freedom = way.dot(way)
-            inside = (depth > plane.rounding(position, solid.reach)) & (freedom > 1e-9)
-            return select(inside, position.plus_scaled(way, depth / freedom), position), moved | inside
+            outward = plane.normal.zeroed(body.linear_locks)
+            # In a wedge, going straight out would enter the last plane again, so go along that one.
+            opposed = outward.dot(last)
+            along = outward.plus_scaled(last, where(opposed < 0, -opposed / last.dot(last), 0.0))
+            way = select(along.dot(outward) > 1e-6, along, outward)
+            freedom = way.dot(outward)
+            inside = (depth > plane.rounding(position, solid.reach) * 3.0) & (freedom > 1e-9)
+            return select(inside, (position.plus_scaled(way, depth / freedom), outward, True), state)
 
         return when(height < solid.reach, push, state)
 
-    def one_round(state: tuple[Vector, Real]) -> tuple[tuple[Vector, Real], Mask]:
-        (position, moved), rounds = over_planes(memory, visit, (state[0], False)), state[1]
-        return (position, rounds + 1.0), moved & (planes > 1) & (rounds < _MOST_ROUNDS)
+    def one_round(state: tuple[Vector, Vector, Real]) -> tuple[tuple[Vector, Vector, Real], Mask]:
+        position, last, rounds = state
+        position, last, pushed = over_planes(memory, visit, (position, last, False))
+        return (position, last, rounds + 1.0), pushed & (planes > 1) & (rounds < _MOST_ROUNDS)
 
-    return repeat(planes > 0, one_round, (motion.position, 1.0))[0]
+    return repeat(planes > 0, one_round, (motion.position, ZERO, 1.0))[0]

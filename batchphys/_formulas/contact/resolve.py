@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._trace.ops import Mask, Real, any_of, equal, maximum, repeat, select, when, where
+from ..._trace.ops import Mask, Real, any_of, equal, maximum, minimum, repeat, select, when, where
 from .. import rotation
 from ..algebra import ZERO, Matrix, Vector
 from ..columns import TracedColumns
@@ -17,7 +17,9 @@ from .points import Patch, Solid
 from .push_out import pushed_out
 from .solver import AXES, Contact, Friction, Mobility, Twist
 
-_MOST_ROUNDS = 16.0  # over all planes, for a body near several
+_MOST_SWEEPS = 16.0
+# Between several planes the balance is harder to find, and is best sought in many short turns.
+_MOST_ROUNDS, _SWEEPS_PER_ROUND = 64.0, 4.0
 _SAFE_TURN = {"euler": 0.75, "verlet": 0.4, "rk4": 1.0}  # radians a step
 
 
@@ -101,10 +103,13 @@ class _Step:
 
     def run(self, clamped: Mask) -> tuple[Motion, Mask]:
         """Return the end of the step and whether its turn was clamped, and record the contact."""
-        landing = self._solve(self._warm_start(), None)
+        landing = self._land()
         touching = landing.load > 0
         end, clamped = when(touching, lambda: self._moved(landing.motion), (self._free, clamped))
-        end = end._replace(position=pushed_out(self._memory, self._body, self._solid, end))
+        position = pushed_out(self._memory, self._body, self._solid, end)
+        lift = position - end.position
+        unpaid = self._columns.scalar("has_touched") & lift.is_nonzero()  # starting inside is free
+        end = when(unpaid, lambda: self._impact.paying_for(end, lift), end)._replace(position=position)
         impulse = landing.impulse
         if self._options.bounces:
             end, impulse = when(
@@ -119,53 +124,74 @@ class _Step:
         self._memory.write("contact_step", (self._h,))
         return end, clamped
 
-    def _warm_start(self) -> Twist:
-        """Apply last step's impulses again. Starting from nothing, a body would creep down a ramp."""
-        stretch = self._h / self._columns.scalar("contact_step")
+    def _unhindered(self) -> Twist:
+        """Return the velocities that the body would move with if no plane pushed."""
+        velocity, spin = self._free.velocity, self._free.spin
+        if self._options.method != "euler":
+            # The free spin belongs to the attitude at the end, so its body rates are what carries over.
+            spin = self._axes @ (rotation.matrix(self._free.quaternion).T @ spin)
+            # Such a method has also damped the fall that the plane is about to prevent.
+            velocity = velocity.plus_scaled(self._impact.kick, self._body.linear_decay * self._h * -0.5)
+        return Twist(velocity, spin)
 
-        def visit(plane: PlaneView, motion: Twist) -> Twist:
-            def reapply() -> Twist:
+    def _land(self) -> _Outcome:
+        """Solve from last step's impulses. Starting from nothing, a body would creep down a ramp."""
+
+        def visit(plane: PlaneView, total: tuple[Twist, Twist]) -> tuple[Twist, Twist]:
+            def recall() -> tuple[Twist, Twist]:
                 patch = self._patch(plane)
                 warm = equal(patch.feature, plane.feature())
-                pairs = zip(
-                    (self._options.resists_rolling, *patch.enabled), self._impulses(plane), strict=True
-                )
+                usable = (warm & enabled for enabled in (self._options.resists_rolling, *patch.enabled))
                 impulses = tuple(
-                    select(warm & enabled, impulse * stretch, ZERO) for enabled, impulse in pairs
+                    select(*pair, ZERO) for pair in zip(usable, self._impulses(plane), strict=True)
                 )
                 plane.remember_impulses(impulses)
-                change = self._mobility(plane).response(solver.total_impulse(patch.arms, impulses))
-                return motion.plus_scaled(change.turned(plane.axes.T), 1.0)
+                impulse = solver.total_impulse(patch.arms, impulses)
+                response = self._mobility(plane).response(impulse)
+                return total[0].plus(impulse.turned(plane.axes.T)), total[1].plus(
+                    response.turned(plane.axes.T)
+                )
 
             near = self._is_near(plane)
             plane.remember_feature(where(near, plane.feature(), APART))
-            return when(near, reapply, motion)
+            return when(near, recall, total)
 
-        spin = self._free.spin
-        if (
-            self._options.method != "euler"
-        ):  # the free spin belongs to the attitude at the end; keep its body rates
-            spin = self._axes @ (rotation.matrix(self._free.quaternion).T @ spin)
-        return over_planes(self._memory, visit, Twist(self._free.velocity, spin))
+        motion = self._unhindered()
+        impulse, response = over_planes(self._memory, visit, (Twist(), Twist()))
+        # Use no more of them than lowers the kinetic energy, or an unconverged solve would act as a spring.
+        stretch, stiffness = self._h / self._columns.scalar("contact_step"), impulse.dot(response)
+        share = where(stiffness > 0, minimum(maximum(-impulse.dot(motion) / stiffness, 0.0), stretch), 0.0)
+        return self._solve(motion.plus_scaled(response, share), share, None)
 
-    def _solve(self, motion: Twist, landed: Twist | None) -> _Outcome:
-        """Solve plane by plane until they agree: for the landing or, given that, for the bounce."""
+    def _solve(self, motion: Twist, share: Real, landed: Twist | None) -> _Outcome:
+        """Solve plane by plane until they agree: for the landing or, given that, for the bounce.
 
-        def visit(plane: PlaneView, outcome: _Outcome) -> _Outcome:
-            return when(self._is_near(plane), lambda: self._solve_plane(plane, outcome, landed), outcome)
+        `motion` includes `share` of the remembered impulses.
+        """
 
         def one_round(state: tuple[_Outcome, Real]) -> tuple[tuple[_Outcome, Real], Mask]:
-            outcome, rounds = over_planes(self._memory, visit, _Outcome(state[0].motion)), state[1]
+            previous, rounds = state
+            included = where(rounds > 1, 1.0, share)
+
+            def visit(plane: PlaneView, outcome: _Outcome) -> _Outcome:
+                return when(
+                    self._is_near(plane), lambda: self._solve_plane(plane, outcome, included, landed), outcome
+                )
+
+            outcome = over_planes(self._memory, visit, _Outcome(previous.motion))
             unsettled = self._near_several & solver.is_unsettled(outcome.change, outcome.load, outcome.motion)
             return (outcome, rounds + 1.0), unsettled & (rounds < _MOST_ROUNDS)
 
         return repeat(self._h > 0, one_round, (_Outcome(motion), 1.0))[0]
 
-    def _solve_plane(self, plane: PlaneView, outcome: _Outcome, landed: Twist | None) -> _Outcome:
+    def _solve_plane(
+        self, plane: PlaneView, outcome: _Outcome, share: Real, landed: Twist | None
+    ) -> _Outcome:
         patch, mobility = self._patch(plane), self._mobility(plane)
         pairs = zip(patch.arms, patch.enabled, strict=True)
         points = [Contact(solver.point_directions(arm), mobility, enabled) for arm, enabled in pairs]
-        height = plane.height(self._start.position) - plane.rounding(self._start.position, self._solid.reach)
+        # Aiming just inside lets an event at the plane see the body arrive.
+        height = plane.height(self._start.position) + plane.rounding(self._start.position, self._solid.reach)
         gaps = [maximum(height + arm[2], 0.0) for arm in patch.arms]
         # Each point may close its own gap, and no more. Depth is left to `pushed_out`.
         targets = [gap * (-1.0 / self._h) for gap in gaps]
@@ -176,15 +202,17 @@ class _Step:
         if landed is not None:
             targets = [target for target, _ in rebounds(landed.turned(plane.axes))]
 
-        before, entering = self._impulses(plane), outcome.motion.turned(plane.axes)
+        before = tuple(impulse * share for impulse in self._impulses(plane))
+        entering = outcome.motion.turned(plane.axes)
         pressed = any_of(
             enabled & ((point.directions[2].dot(entering) < target) | (impulse[2] > 0))
             for point, target, impulse, enabled in zip(
                 points, targets, before[1:], patch.enabled, strict=True
             )
         )
+        sweeps = where(pressed, where(self._near_several, _SWEEPS_PER_ROUND, _MOST_SWEEPS), 0.0)
         leaving, after = solver.solve(
-            points, targets, mobility, self._friction(plane), entering, before, pressed, self._solid.reach
+            points, targets, mobility, self._friction(plane), entering, before, sweeps, self._solid.reach
         )
         impulse = solver.total_impulse(patch.arms, after)
         plane.remember_impulses(after)
@@ -199,8 +227,8 @@ class _Step:
             plane.remember_feature(where(impulse.linear[2] > 0, feature, APART))
             bounces = any_of(hit & on for (_, hit), on in zip(rebounds(leaving), patch.enabled, strict=True))
         return _Outcome(
-            outcome.motion.plus_scaled(leaving.plus_scaled(entering, -1.0).turned(plane.axes.T), 1.0),
-            outcome.impulse.plus_scaled(impulse.turned(plane.axes.T), 1.0),
+            outcome.motion.plus(leaving.plus_scaled(entering, -1.0).turned(plane.axes.T)),
+            outcome.impulse.plus(impulse.turned(plane.axes.T)),
             outcome.load + impulse.linear[2],
             outcome.change + solver.change_between(entering, leaving, self._solid.reach),
             outcome.bounces | (self._options.bounces & bounces),
@@ -211,7 +239,7 @@ class _Step:
         return self._body.locked(start).drifted(self._h, self._problem.turning)
 
     def _bounce(self, landing: _Outcome, end: Motion) -> tuple[Motion, Twist]:
-        bounce = self._solve(landing.motion, landing.motion)
+        bounce = self._solve(landing.motion, 1.0, landing.motion)
         change = bounce.motion.plus_scaled(landing.motion, -1.0)
         share = self._impact.share_that_gains_no_energy(end, change)
         velocity, spin = Twist(end.velocity, end.spin).plus_scaled(change, share)

@@ -6,7 +6,6 @@ from ..._trace.ops import Mask, Real, maximum, minimum, multiply_add, precision,
 from ..algebra import ZERO, Matrix, Vector
 
 AXES = (Vector((1.0, 0.0, 0.0)), Vector((0.0, 1.0, 0.0)), Vector((0.0, 0.0, 1.0)))
-_MOST_SWEEPS = 16.0
 
 
 class Twist(NamedTuple):
@@ -14,6 +13,10 @@ class Twist(NamedTuple):
 
     linear: Vector = ZERO
     angular: Vector = ZERO
+
+    def plus(self, other: "Twist") -> "Twist":
+        """Return `self + other`."""
+        return self.plus_scaled(other, 1.0)
 
     def plus_scaled(self, other: "Twist", scale: Real) -> "Twist":
         """Return `self + other * scale`."""
@@ -128,7 +131,7 @@ def solve(
     friction: Friction,
     motion: Twist,
     impulses: tuple[Vector, ...],
-    active: Mask,
+    most_sweeps: Real,
     reach: Real,
 ) -> tuple[Twist, tuple[Vector, ...]]:
     """Improve `impulses`, which `motion` already includes, until each point meets its target speed."""
@@ -141,21 +144,22 @@ def solve(
     ) -> tuple[tuple[Twist, tuple[Vector, ...], Real], Mask]:
         before, (torque, *after), sweeps = state
         motion = before
+        if friction.resists:  # first, or it would undo the turn that lays a face flat
+            load = sum(impulse[2] for impulse in after)
+            limit = friction.spinning * load
+            motion, torque = pivot.push(motion, torque, 0.0, -limit, limit)
+            motion, torque = pivot.resist(motion, torque, friction.rolling * load)
         for i, (point, target) in enumerate(zip(points, targets, strict=True)):
             motion, after[i] = point.push(motion, after[i], target, 0.0)
         for seesaw, i, j in seesaws:
             motion, after[i], after[j] = seesaw.balance(motion, after[i], after[j], targets[i] - targets[j])
         load = sum(impulse[2] for impulse in after)
-        if friction.resists:
-            limit = friction.spinning * load
-            motion, torque = pivot.push(motion, torque, 0.0, -limit, limit)
-            motion, torque = pivot.resist(motion, torque, friction.rolling * load)
         for i, point in enumerate(points):
             motion, after[i] = point.resist(motion, after[i], friction.sliding * after[i][2])
         unsettled = is_unsettled(change_between(before, motion, reach), load, motion)
-        return (motion, (torque, *after), sweeps + 1.0), unsettled & (sweeps < _MOST_SWEEPS)
+        return (motion, (torque, *after), sweeps + 1.0), unsettled & (sweeps < most_sweeps)
 
-    return repeat(active, sweep, (motion, impulses, 1.0))[:2]
+    return repeat(most_sweeps > 0, sweep, (motion, impulses, 1.0))[:2]
 
 
 def is_unsettled(change: Real, load: Real, motion: Twist) -> Mask:
