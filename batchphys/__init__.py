@@ -9,12 +9,12 @@ from ._models.gravity import CentralGravity, GravityGradient
 from ._models.springs import AnchorSpring, Spring
 from ._models.state import Loads, State
 from ._options import RK4, Euler, Sleep, Verlet
+from ._plane import Plane
 from ._profiler import Profiler
 from ._recording.recorder import Recorder
 from ._recording.recording import Recording
 from ._shapes import Box, Capsule, Cone, Cylinder, Mesh, Shape, Sphere
 from ._storage.selection import Group
-from ._storage.simulation import Plane
 from ._transform import integrate_transform
 from ._viewer.live import LiveView
 from ._viewer.page import View, show

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from . import _checks
 from ._backends import kernel_type, resolve_backend
-from ._backends.kernel import Kernel, allocate_rows
+from ._backends.kernel import Kernel
 from ._formulas import kernels
 from ._options import Euler, turning_of
+from ._rows import allocate_rows
 from ._trace.program import trace_formula
 
 _WORTH_LOADING_NUMBA = 1000  # bodies

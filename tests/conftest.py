@@ -1,4 +1,5 @@
 import functools
+import signal
 
 import hypothesis
 import numpy as np
@@ -38,3 +39,9 @@ def rng():
 @pytest.fixture(params=["float64", "float32"])
 def dtype(request):
     return request.param
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_works():
+    """A run in the background starts with the signal ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -23,10 +23,9 @@ def simulate(backend, seed):
 
 @pytest.fixture
 def ctrl_c_after():
-    """Press Ctrl-C later. A test run in the background may have started with the signal ignored."""
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    """Press Ctrl-C later."""
     yield lambda seconds: threading.Timer(seconds, signal.raise_signal, [signal.SIGINT]).start()
-    assert signal.signal(signal.SIGINT, handler) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 @pytest.mark.parametrize("watched", [False, True])

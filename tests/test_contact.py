@@ -249,6 +249,7 @@ def test_bouncing_gains_no_energy(make_world, method, rng, friction):
     world.add(shape=bp.Box((0.1, 0.1, 2)), positions=(0, 0, 2), quaternions=rng.normal(size=(20, 4)))
     small = bp.Box(np.outer(np.geomspace(0.002, 0.05, 20), (1, 2, 4)))  # impacts spin these by radians a step
     world.add(shape=small, positions=(0, 0, 1.1), quaternions=rng.normal(size=(20, 4)))
+    world.add(shape=bp.Cylinder(0.012, 0.002), positions=(0, 0, 1.1), quaternions=rng.normal(size=(60, 4)))
     start, highest = energies(world), 0
     for _ in range(1500 if world.backend == "numba" else 160):
         world.step()
@@ -436,7 +437,10 @@ def test_an_event_at_the_plane_sees_every_landing(make_world, rng, dtype):
     world = make_world(dtype=dtype)
     world.add_plane(restitution=0.5)
     radii, drops = rng.uniform(0.1, 0.3, (2, 40)).astype(dtype)
-    world.add(shape=bp.Sphere(radii), positions=np.outer(radii + drops, (0, 0, 1)))
+    radii[20:] = 0
+    world.add(shape=bp.Sphere(radii[:20]))
+    world.add(count=20)
+    world.positions[:, 2] = radii + drops
     landing = world.add_event(lambda state: state.positions[:, 2] - radii)
     world.step(62)
     assert_close(landing.times, np.sqrt(2 * drops / G), atol=1 / 240)
@@ -449,3 +453,32 @@ def test_force_models_see_a_resting_body_at_rest(make_world, method):
     world.add_force_model(bp.AnchorSpring((0, 0, 3), stiffness=0, damping=20))
     world.step(3)
     assert_close(world.contact_forces, (0, 0, G), atol=1e-4)
+
+
+def test_odd_cases_read_true(make_world):
+    world = make_world(dtype="float32")
+    world.add_plane(friction=1e39)
+    tetrahedron = trimesh.convex.convex_hull(np.vstack((np.zeros(3), np.eye(3))))
+    world.add(shape=bp.Mesh(tetrahedron), positions=(0, 0, 0.25), linear_velocities=(0.01, 0, 0))
+    world.step(24)
+    assert_close(world.linear_velocities, 0, atol=1e-3)
+    assert len(world.contact_points()[0]) == 3
+    for kinematic in (True, False):
+        world.set(0, kinematic=kinematic)
+    assert not world.touching.any()
+
+
+def test_a_disc_rolling_on_its_rim_keeps_its_energy(make_world):
+    tilt, radius = np.radians(30), 0.2
+    precession = np.sqrt(4 * G / (radius * np.sin(tilt)))  # of Euler's disc
+    world = make_world()
+    world.add_plane(friction=2)
+    world.add(
+        shape=bp.Cylinder(radius, 1e-4),
+        positions=(0, 0, radius * np.sin(tilt) + 4e-5),
+        quaternions=turn(0, tilt, 0),
+        angular_velocities=precession * np.sin(tilt) * np.array([-np.cos(tilt), 0, np.sin(tilt)]),
+    )
+    start = energies(world)
+    world.step(120)
+    assert_allclose(energies(world), start, rtol=0.02)

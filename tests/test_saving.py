@@ -76,6 +76,16 @@ def test_options_and_odd_worlds_survive(make_world, tmp_path):
         world.positions[0] = np.nan
 
 
+def test_whatever_was_saved_can_be_loaded(make_world, tmp_path):
+    world = make_world(dtype="float32")
+    with pytest.raises(ValueError, match="positive in float32"):
+        world.add(shape=bp.Sphere(1e-50), inertias=1)
+    world.add()
+    world.quaternions[0] = 0
+    world.save(tmp_path / "world.npz")
+    assert_array_equal(state_of(bp.World.load(tmp_path / "world.npz")), state_of(world))
+
+
 def test_the_sample_of_format_1_opens_whole(backend):
     loaded = bp.World.load(DATA / "world-v1.npz", backend=backend, **FUNCTIONS)
     shown = contents(loaded)
@@ -192,7 +202,6 @@ def test_foreign_files_are_refused(tmp_path):
         (lambda _, arrays: arrays["bodies/masses"].fill(-1), "masses"),
         (lambda _, arrays: arrays["bodies/inertias"].fill(0), "positive definite"),
         (lambda _, arrays: arrays["bodies/shape_kinds"].fill(9), "shape_kinds"),
-        (lambda _, arrays: arrays["bodies/quaternions"].fill(0), "quaternions"),
         (lambda _, arrays: arrays["meshes/0/faces"].fill(99), "mesh 0"),
         (lambda _, arrays: arrays["force_models/6/rows"].fill(99), "rows of a world"),
     ],

@@ -16,7 +16,7 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from .kernel import PADDING
+from .._rows import PADDING
 from .native import call, compile_cached, exchange, fetch_add, load
 
 MAX_THREADS = 256

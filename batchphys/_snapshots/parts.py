@@ -10,9 +10,9 @@ import numpy as np
 from .. import _checks
 from .._formulas import solids
 from .._meshes import MeshData
+from .._models.catalogue import BUILTIN_MODELS
 from .._storage.edits import mesh_index
 from .._storage.fields import FIELDS
-from .restore import BUILTIN_MODELS
 from .snapshot import LOADS, Snapshot
 
 _MUST_AGREE = ("options", "clock", "planes", "state", "events", "force_models")
@@ -69,6 +69,11 @@ def join(parts: Sequence[Snapshot]) -> Snapshot:
     """Return the parts' bodies one after another, with the first part's functions."""
     first = parts[0].header
     for index, part in enumerate(parts):
+        if (steps := part.header["clock"]["steps"]) != first["clock"]["steps"]:
+            raise ValueError(
+                f"parts must agree in their clock; part 0 has run {first['clock']['steps']} steps and part "
+                f"{index} has run {steps}. Step the earlier ones on until they match"
+            )
         for key in _MUST_AGREE:
             if part.header[key] != first[key]:
                 raise ValueError(

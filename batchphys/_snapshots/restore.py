@@ -11,21 +11,15 @@ from .._files import expect_array
 from .._formulas import solids
 from .._formulas.transform import MOTION_FIELDS
 from .._meshes import MeshData
-from .._models.builtin import AttachedModel, BuiltinModel
-from .._models.drag import Drag
-from .._models.gravity import CentralGravity, GravityGradient
-from .._models.springs import AnchorSpring, Spring
+from .._models.builtin import AttachedModel
+from .._models.catalogue import BUILTIN_MODELS
 from .._options import METHODS, Sleep
-from .._stepping import planes
-from .._storage import changes, edits
+from .._storage import changes, edits, planes
 from .._storage.fields import FIELDS, field
 from .._storage.selection import Group
 from .._storage.simulation import EventEntry, ModelEntry, Simulation
 from .snapshot import LOADS, Functions, Snapshot, array_names
 
-BUILTIN_MODELS: dict[str, type[BuiltinModel]] = {
-    kind._name: kind for kind in (Drag, CentralGravity, GravityGradient, AnchorSpring, Spring)
-}
 _FUNCTION_LISTS = {"force_models": "force_models", "derivatives": "state", "events": "events"}
 _CHECKED = [name for name in FIELDS if name in edits.ARGUMENTS and name not in MOTION_FIELDS]
 
@@ -135,9 +129,6 @@ def _add_bodies(simulation: Simulation, arrays: dict[str, np.ndarray], count: in
     # The state may hold NaN, as it could in the saved world. Parameters never can.
     read = bodies.read
     edits.convert(bodies, {name: values[name] for name in _CHECKED if name in values}, count)
-    _checks.require_all(
-        "quaternions", (read("quaternions") != 0).any(axis=1), read("quaternions"), "non-zero", 1
-    )
     edits.check_inertia("inertias", read("inertias"), read("masses"), read("kinematic"))
     changes.check_method_allows(simulation.method, values)
     kinds, sizes, axes = read("shape_kinds"), read("shape_sizes"), read("principal_axes")

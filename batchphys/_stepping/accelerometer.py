@@ -8,10 +8,10 @@ from .._formulas.body import Body
 from .._formulas.step import model_loads
 from .._models.calls import call_model
 from .._models.state import State
+from .._storage import planes
 from .._storage.bodies import StoredColumns
 from .._storage.simulation import Simulation
 from .._trace.ops import select
-from . import planes
 from .stages import load_sums
 
 _being_read: set[Simulation] = set()

@@ -3,13 +3,14 @@
 import numpy as np
 
 from .._backends import kernel_type
-from .._backends.kernel import Kernel, allocate_rows
+from .._backends.kernel import Kernel
 from .._formulas.step import Variant, step
 from .._options import Sleep, turning_of
 from .._profiler import Profiler
+from .._rows import allocate_rows
 from .._storage.simulation import Simulation
 from .._trace.program import CARRIED_MASKS, trace_formula
-from . import planes
+from . import contact_inputs
 from .events import Events
 from .stages import Stages
 from .variants import step_variant
@@ -41,7 +42,12 @@ class Plan:
             thresholds = np.array(
                 [np.square(sleep.linear), np.square(sleep.angular), sleep.time], bodies.dtype
             )
-        arrays = {**bodies.arrays, **planes.tables(simulation), "step": self._table, "sleep": thresholds}
+        arrays = {
+            **bodies.arrays,
+            **contact_inputs.tables(simulation),
+            "step": self._table,
+            "sleep": thresholds,
+        }
         self._stages = self._events = None
         if variant.calls_python:
             self._stages = Stages(simulation, profiler)

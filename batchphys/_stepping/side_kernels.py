@@ -5,13 +5,15 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from .._backends import kernel_type
-from .._backends.kernel import Kernel, allocate_rows
+from .._backends.kernel import Kernel
 from .._formulas import kernels
 from .._formulas.contact.points import MOST_POINTS
 from .._options import turning_of
+from .._rows import allocate_rows
+from .._storage import planes
 from .._storage.simulation import Simulation
 from .._trace.program import trace_formula
-from . import planes
+from . import contact_inputs
 from .variants import pose_layout, shape_layout
 
 
@@ -59,18 +61,21 @@ class SideKernels:
         simulation = self._simulation
         count, dtype = simulation.bodies.count, simulation.bodies.dtype
         rows, found = [np.zeros(0, np.intp)], [np.zeros((0, 3), dtype)]
-        if options := planes.contact_options(simulation):
+        if options := contact_inputs.contact_options(simulation):
             points, close = (
                 allocate_rows(3 * MOST_POINTS, count, dtype),
                 allocate_rows(MOST_POINTS, count, bool),
             )
             chosen = np.zeros(1, dtype)
             kernel = self.get(kernels.contact_points, shape_layout(simulation), options.kinds)
-            kernel.bind_all({**planes.tables(simulation), "chosen": chosen, "points": points, "close": close})
+            kernel.bind_all(
+                {**contact_inputs.tables(simulation), "chosen": chosen, "points": points, "close": close}
+            )
             for chosen[0] in range(len(simulation.planes)):
                 kernel.run(count)
                 slot, row = (close[:, :count] & planes.touching(simulation)).nonzero()
                 rows.append(row)
                 found.append(points.reshape(MOST_POINTS, 3, -1)[slot, :, row])
-        order = np.argsort(np.concatenate(rows), kind="stable")
-        return np.concatenate(rows)[order], np.concatenate(found)[order]
+        # A triangular face fills its fourth place with its first corner.
+        distinct = np.unique(np.column_stack((np.concatenate(rows), np.concatenate(found))), axis=0)
+        return distinct[:, 0].astype(np.intp), distinct[:, 1:].astype(dtype)

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .._backends.kernel import allocate_rows
 from .._formulas.step import EXTRA_RATES, MODEL_LOADS, STAGE
 from .._formulas.transform import MOTION_FIELDS
 from .._models.calls import call_for_values, call_model
 from .._models.state import Loads, State
 from .._profiler import Profiler
+from .._rows import allocate_rows
 from .._storage.edits import USER_STATE
 from .._storage.simulation import Simulation
 

@@ -93,11 +93,11 @@ class Stepper:
 
     def _make_plan(self) -> Plan:
         simulation = self._simulation
-        if self._valid_for != (simulation.bodies.version, self.profiler.enabled):
+        if self._valid_for != (simulation.bodies.version, self.profiler._enabled):
             self._plans.clear()
             for kernels in self._kernels.values():
                 for kernel in kernels:
                     kernel.unbind()
         plan = self._plans[simulation.pending] = Plan(simulation, self.profiler, self._kernels)
-        self._valid_for = (simulation.bodies.version, self.profiler.enabled)
+        self._valid_for = (simulation.bodies.version, self.profiler._enabled)
         return plan

@@ -5,7 +5,7 @@ from .._formulas.step import Variant
 from .._options import Euler, method_name, turning_of
 from .._storage.fields import FIELDS
 from .._storage.simulation import Simulation
-from . import planes
+from . import contact_inputs
 
 _ALWAYS = frozenset(name for name, field in FIELDS.items() if field.always)
 _PARAMETERS = ("principal_axes", "gravity_scale", "linear_locks", "angular_locks", "anchored", "decay_rates")
@@ -24,7 +24,7 @@ def step_variant(simulation: Simulation) -> Variant:
     if "stopped" in bodies.arrays:
         in_use.add("stopped")
     if simulation.planes:
-        in_use.update(planes.RESULTS, filter(bodies.varies, planes.BODY_PARAMETERS))
+        in_use.update(contact_inputs.RESULTS, filter(bodies.varies, contact_inputs.BODY_PARAMETERS))
     for name in in_use:
         bodies.allocate(name)
     defaults = _DEFAULTS + tuple((name, (0.0,) * len(bodies.fields[name].default)) for name in extra_fields)
@@ -37,7 +37,7 @@ def step_variant(simulation: Simulation) -> Variant:
         calls_python=bool(simulation.models or extra_fields),
         extra_fields=extra_fields,
         keeps_slopes=bool(simulation.events),
-        contact=planes.contact_options(simulation),
+        contact=contact_inputs.contact_options(simulation),
     )
 
 
@@ -50,4 +50,4 @@ def pose_layout(simulation: Simulation) -> Layout:
 
 def shape_layout(simulation: Simulation) -> Layout:
     """Return the fields that contact points depend on."""
-    return Layout(_DEFAULTS, _ALWAYS.union(filter(simulation.bodies.varies, planes.BODY_PARAMETERS)))
+    return Layout(_DEFAULTS, _ALWAYS.union(filter(simulation.bodies.varies, contact_inputs.BODY_PARAMETERS)))

@@ -52,6 +52,8 @@ def change(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> None
     simulation.wake(rows)
     if "has_target" in bodies.arrays and not written.isdisjoint(("positions", "quaternions", "kinematic")):
         bodies.reset("has_target", rows)
+    if "kinematic" in written:  # it may be moved before it is next stepped
+        bodies.reset("touching", rows)
     if not written or not _MOTION.isdisjoint(written):
         _restart(simulation, rows)
 

@@ -58,7 +58,9 @@ def _shape_sizes(name: str, value: Any, count: int | None, dtype: Any) -> np.nda
         raise TypeError(f"{name} must be a Sphere, Box, Capsule, Cylinder, Cone or Mesh; got {value!r}")
     if value._sizes.ndim == 2 and count is not None and len(value._sizes) not in (1, count):
         raise ValueError(f"{name} must have one size, or {count} for one per body; got {len(value._sizes)}")
-    return _checks.per_body(name, value._sizes, (3,), count, dtype)
+    sizes = _checks.per_body(name, value._sizes, (3,), count, dtype)
+    _checks.require_all(name, sizes > 0, value._sizes, f"of a size that is positive in {dtype}", 1)
+    return sizes
 
 
 # For each argument: its converter, and the number of axes of one body's value.

@@ -1,7 +1,6 @@
 """Everything that a world is, in one place."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from .._formulas.transform import MOTION_FIELDS
 from .._meshes import MeshData
 from .._options import Method, Sleep
+from .._plane import Plane
 from .bodies import Bodies, Rows
 from .clock import Clock
 from .edits import USER_STATE
@@ -31,29 +31,6 @@ class EventEntry(NamedTuple):
     function: Callable[..., Any] | None
     terminal: bool
     direction: int
-
-
-@dataclass(frozen=True)
-class Plane:
-    """A static, infinite plane, from `World.add_plane`. Bodies stay on the side that `normal` points to.
-
-    Attributes
-    ----------
-    normal : tuple of 3 floats
-        A unit vector in world axes.
-    point : tuple of 3 floats
-        A point on the plane, in metres.
-    friction, restitution : float
-    rolling_friction, spinning_friction : float
-        In metres.
-    """
-
-    normal: tuple[float, float, float]
-    point: tuple[float, float, float]
-    friction: float
-    restitution: float
-    rolling_friction: float
-    spinning_friction: float
 
 
 class Simulation:

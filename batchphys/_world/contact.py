@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._stepping import planes
-from .._storage.simulation import Plane
+from .._plane import Plane
+from .._storage import planes
 from .base import WorldBase
 
 

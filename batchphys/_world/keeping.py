@@ -1,5 +1,6 @@
 """Saving, copying, splitting and merging worlds."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -65,7 +66,7 @@ class WorldKeeping(WorldBase):
 
     def copy(self) -> Self:
         """Return an independent world that runs on with the same bits. It shares your functions."""
-        return self._from_snapshot(take(self._simulation))
+        return copy.copy(self)
 
     def split(self, parts: int | Sequence[int]) -> list[Self]:
         """Return copies of consecutive runs of rows, as worlds. Stepped apart, they give the same bits.
@@ -95,7 +96,8 @@ class WorldKeeping(WorldBase):
         ----------
         parts : iterable of World
             They must agree in their options, clock, planes, force models, state and events. Groups of the
-            same name are joined. Your own functions are taken from the first.
+            same name are joined. Your own functions are taken from the first. A built-in model whose
+            values differ between parts then acts on the present bodies only, and not on later ones.
 
         Returns
         -------

@@ -33,29 +33,34 @@ class Impact:
 
     def share_that_gains_no_energy(self, end: Motion, change: Twist) -> Real:
         """Restitution at several points with friction can create energy, so such a bounce is cut short."""
-        start = self._start
-        before, after = self._true_twist(start), self._true_twist(end)
-        work = self.kick.dot(end.position - start.position) * (2.0 / self._h)
         # Twice the gain, as a function of the share s, is a s^2 + 2 b s + c. Take its larger root.
-        a, b = self._product(change, change, end.quaternion), self._product(after, change, end.quaternion)
-        c = (
-            self._product(after, after, end.quaternion)
-            - self._product(before, before, start.quaternion)
-            - work
-        )
+        a, b = (self._product(twist, change, end.quaternion) for twist in (change, self._true_twist(end)))
+        c = self._twice_gain(end)
         root = (sqrt(maximum(b * b - a * c, 0.0)) - b) / a
         return where(a > 0, minimum(maximum(root, 0.0), 1.0), 0.0)
 
-    def paying_for(self, end: Motion, lift: Vector) -> Motion:
-        """Take the potential energy of being lifted out of a plane from the kinetic energy.
+    def paying_for(self, end: Motion, lift: Vector, resistance: Vector) -> Motion:
+        """Slow a body down by as much energy as being lifted out of a plane has given it.
 
-        A wobbling disc's rim dips in between its points in every step, and would be driven for ever.
+        A wobbling disc's rim dips in between its points in every step. Part of that lift only makes up for
+        what landing loses, but the rest would drive the disc for ever against the `resistance` to rolling.
         """
         motion = Twist(end.velocity, end.spin)
-        gain, energy = self.kick.dot(lift) * (-2.0 / self._h), self._product(motion, motion, end.quaternion)
+        excess = self._twice_gain(end._replace(position=end.position + lift)) - resistance.dot(end.spin) * 2.0
+        gain = minimum(self.kick.dot(lift) * (-2.0 / self._h), excess)
+        energy = self._product(motion, motion, end.quaternion)
         # Taking it all would freeze a body that is only just starting to move.
         scale = where(gain > 0, where(energy * 0.2 > gain, sqrt(1.0 - gain / energy), 0.9), 1.0)
         return end._replace(velocity=end.velocity * scale, spin=end.spin * scale)
+
+    def _twice_gain(self, end: Motion) -> Real:
+        """Return twice the energy per unit mass that the step has made, beyond the work of the forces."""
+        start = self._start
+        before, after = self._true_twist(start), self._true_twist(end)
+        kinetic = self._product(after, after, end.quaternion) - self._product(
+            before, before, start.quaternion
+        )
+        return kinetic - self.kick.dot(end.position - start.position) * (2.0 / self._h)
 
     def _product(self, first: Twist, second: Twist, quaternion: Vector) -> Real:
         """With the same motion twice, this is twice its kinetic energy per unit mass."""

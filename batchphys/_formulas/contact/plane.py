@@ -10,6 +10,7 @@ from .points import MOST_POINTS
 
 # The table holds the number of planes, then for each its axes (9), offset and four coefficients.
 PLANE_SIZE = 14
+LARGEST_FRICTION = 1e9  # as good as infinite, and its square is finite in float32
 # For each plane the field holds the feature, a resisting torque impulse, and each point's impulse.
 MEMORY = "contact_memory"
 MEMORY_SIZE = 4 + 3 * MOST_POINTS

@@ -12,7 +12,7 @@ from ..method import Problem, Solution
 from ..transform import Motion
 from . import solver
 from .impact import Impact
-from .plane import AFTER_IMPACT, APART, PlaneView, over_planes
+from .plane import AFTER_IMPACT, APART, LARGEST_FRICTION, PlaneView, over_planes
 from .points import Patch, Solid
 from .push_out import pushed_out
 from .solver import AXES, Contact, Friction, Mobility, Twist
@@ -38,6 +38,7 @@ class _Outcome(NamedTuple):
     load: Real = 0.0  # the sum of the normal impulses
     change: Real = 0.0
     bounces: Mask = False
+    resistance: Vector = ZERO  # the torque impulse against rolling and spinning
 
 
 def resolve_contact(
@@ -109,7 +110,9 @@ class _Step:
         position = pushed_out(self._memory, self._body, self._solid, end)
         lift = position - end.position
         unpaid = self._columns.scalar("has_touched") & lift.is_nonzero()  # starting inside is free
-        end = when(unpaid, lambda: self._impact.paying_for(end, lift), end)._replace(position=position)
+        end = when(unpaid, lambda: self._impact.paying_for(end, lift, landing.resistance), end)._replace(
+            position=position
+        )
         impulse = landing.impulse
         if self._options.bounces:
             end, impulse = when(
@@ -191,7 +194,8 @@ class _Step:
         pairs = zip(patch.arms, patch.enabled, strict=True)
         points = [Contact(solver.point_directions(arm), mobility, enabled) for arm, enabled in pairs]
         # Aiming just inside lets an event at the plane see the body arrive.
-        height = plane.height(self._start.position) + plane.rounding(self._start.position, self._solid.reach)
+        extent = self._solid.reach + self._free.velocity.length() * self._h
+        height = plane.height(self._start.position) + plane.rounding(self._start.position, extent)
         gaps = [maximum(height + arm[2], 0.0) for arm in patch.arms]
         # Each point may close its own gap, and no more. Depth is left to `pushed_out`.
         targets = [gap * (-1.0 / self._h) for gap in gaps]
@@ -232,6 +236,7 @@ class _Step:
             outcome.load + impulse.linear[2],
             outcome.change + solver.change_between(entering, leaving, self._solid.reach),
             outcome.bounces | (self._options.bounces & bounces),
+            plane.axes.T.add_product(outcome.resistance, after[0]),
         )
 
     def _moved(self, motion: Twist) -> tuple[Motion, Mask]:
@@ -260,5 +265,6 @@ class _Step:
 
     def _friction(self, plane: PlaneView) -> Friction:
         sliding, rolling = self._columns.scalar("friction"), self._columns.scalar("rolling_friction")
-        coefficients = plane.friction * sliding, plane.rolling * rolling, plane.spinning * rolling
-        return Friction(*coefficients, resists=self._options.resists_rolling)
+        products = plane.friction * sliding, plane.rolling * rolling, plane.spinning * rolling
+        sliding, rolling, spinning = (minimum(product, LARGEST_FRICTION) for product in products)
+        return Friction(sliding, rolling, spinning, resists=self._options.resists_rolling)

@@ -1,27 +1,14 @@
-"""A world's planes: adding them, feeding them to kernels, and reading what they did."""
+"""A world's planes: checking and adding them, and reading what they did."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._formulas import solids
 from .._formulas.contact.plane import MEMORY, MEMORY_SIZE
-from .._formulas.contact.resolve import ContactOptions
-from .._options import method_name
-from .._storage.bodies import Rows
-from .._storage.fields import field
-from .._storage.simulation import Plane, Simulation
-from .hull_tables import hull_table
-
-BODY_PARAMETERS = (
-    "shape_kinds",
-    "shape_sizes",
-    "shape_meshes",
-    "friction",
-    "restitution",
-    "rolling_friction",
-)
-RESULTS = ("touching", "has_touched", "contact_wrench", "contact_step")
+from .._plane import Plane
+from .bodies import Rows
+from .fields import field
+from .simulation import Simulation
 
 
 def checked_plane(
@@ -60,35 +47,6 @@ def add(simulation: Simulation, *planes: Plane) -> None:
     if remembered is not None:
         bodies.arrays[MEMORY][: len(remembered)] = remembered
     simulation.wake(bodies.everyone)
-
-
-def contact_options(simulation: Simulation) -> ContactOptions | None:
-    """Return the contact stage that the world needs, if any."""
-    planes = simulation.planes
-    if not planes:
-        return None
-    present = np.bincount(simulation.bodies.read("shape_kinds").astype(np.intp)).nonzero()[0].tolist()
-    return ContactOptions(
-        kinds=tuple(present) or (solids.POINT,),
-        bounces=any(plane.restitution for plane in planes),
-        resists_rolling=any(plane.rolling_friction or plane.spinning_friction for plane in planes),
-        method=method_name(simulation.method),
-    )
-
-
-def tables(simulation: Simulation) -> dict[str, np.ndarray]:
-    """Return the tables that the contact stage reads."""
-    if not simulation.planes:
-        return {}
-    entries: list[float] = [len(simulation.planes)]
-    for plane in simulation.planes:
-        normal = np.array(plane.normal)
-        second = np.cross(normal, np.eye(3)[np.argmin(np.abs(normal))])
-        second /= np.linalg.norm(second)
-        entries += [*np.cross(second, normal), *second, *normal, (normal * plane.point).sum()]
-        entries += [plane.friction, plane.restitution, plane.rolling_friction, plane.spinning_friction]
-    dtype = simulation.bodies.dtype
-    return {"planes": np.array(entries, dtype), "hulls": hull_table(simulation.meshes, dtype)}
 
 
 def touching(simulation: Simulation, rows: Rows | None = None) -> np.ndarray:

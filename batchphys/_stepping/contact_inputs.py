@@ -1,0 +1,50 @@
+"""What the contact stage of a kernel is built from and fed with."""
+
+import numpy as np
+
+from .._formulas import solids
+from .._formulas.contact.plane import LARGEST_FRICTION
+from .._formulas.contact.resolve import ContactOptions
+from .._options import method_name
+from .._storage.simulation import Simulation
+from .hull_tables import hull_table
+
+BODY_PARAMETERS = (
+    "shape_kinds",
+    "shape_sizes",
+    "shape_meshes",
+    "friction",
+    "restitution",
+    "rolling_friction",
+)
+RESULTS = ("touching", "has_touched", "contact_wrench", "contact_step")
+
+
+def contact_options(simulation: Simulation) -> ContactOptions | None:
+    """Return the contact stage that the world needs, if any."""
+    planes = simulation.planes
+    if not planes:
+        return None
+    present = np.bincount(simulation.bodies.read("shape_kinds").astype(np.intp)).nonzero()[0].tolist()
+    return ContactOptions(
+        kinds=tuple(present) or (solids.POINT,),
+        bounces=any(plane.restitution for plane in planes),
+        resists_rolling=any(plane.rolling_friction or plane.spinning_friction for plane in planes),
+        method=method_name(simulation.method),
+    )
+
+
+def tables(simulation: Simulation) -> dict[str, np.ndarray]:
+    """Return the tables that the contact stage reads."""
+    if not simulation.planes:
+        return {}
+    entries: list[float] = [len(simulation.planes)]
+    for plane in simulation.planes:
+        normal = np.array(plane.normal)
+        second = np.cross(normal, np.eye(3)[np.argmin(np.abs(normal))])
+        second /= np.linalg.norm(second)
+        entries += [*np.cross(second, normal), *second, *normal, (normal * plane.point).sum()]
+        coefficients = plane.friction, plane.restitution, plane.rolling_friction, plane.spinning_friction
+        entries += [min(coefficient, LARGEST_FRICTION) for coefficient in coefficients]
+    dtype = simulation.bodies.dtype
+    return {"planes": np.array(entries, dtype), "hulls": hull_table(simulation.meshes, dtype)}
