@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 PADDING = 64  # a kernel may read and write up to this many columns past the last body
-_CACHE_LINE = 64
+CACHE_LINE = 64
 _PAGE = 4096
 _stagger = itertools.count()
 
@@ -19,7 +19,7 @@ def allocate_rows(rows: int, columns: int, dtype: DTypeLike, *, zeroed: bool = T
     """
     size = np.dtype(dtype).itemsize
     row_bytes = (columns + PADDING) * size
-    row_bytes += -row_bytes % _CACHE_LINE if row_bytes < _PAGE else (5 * _CACHE_LINE - row_bytes) % _PAGE
+    row_bytes += -row_bytes % CACHE_LINE if row_bytes < _PAGE else (5 * CACHE_LINE - row_bytes) % _PAGE
     raw = (np.zeros if zeroed else np.empty)(rows * row_bytes + _PAGE, np.uint8)
-    start = (next(_stagger) * 19 * _CACHE_LINE - raw.ctypes.data) % _PAGE
+    start = (next(_stagger) * 19 * CACHE_LINE - raw.ctypes.data) % _PAGE
     return raw[start : start + rows * row_bytes].view(dtype).reshape(rows, row_bytes // size)

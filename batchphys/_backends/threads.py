@@ -2,7 +2,7 @@
 
 Numba's own thread pools do not fit: OpenMP kills a forked child and spins badly beside a busy core, and
 `workqueue` aborts under two Python threads. Here the caller works too, and takes whatever the helpers
-have not claimed. So a helper that is asleep, slow or missing delays nothing but the chunk that it holds.
+have not claimed. So a helper that is asleep, slow or missing delays nothing but its last few chunks.
 """
 
 import ctypes
@@ -22,6 +22,7 @@ from .native import call, compile_cached, exchange, fetch_add, load
 MAX_THREADS = 256
 _CACHED_BODIES = 8 * PADDING  # take all their steps before the next bodies do, while they are in the cache
 _CHUNKS_PER_THREAD = 16
+_LEFT_TO_OWNER = 3  # chunks; moving them to another cache and back would cost more than waiting
 _IDLE_SPINS = 1000  # a few hundred microseconds: enough to bridge the gap between two calls of step()
 
 # The board is shared memory. These are byte offsets; words that different threads write are a line apart.
@@ -29,7 +30,7 @@ _KERNEL, _DIRECTORY, _COUNT, _STEPS, _THREADS, _OPEN_JOB = range(0, 48, 8)
 _YIELD, _ACQUIRE, _RELEASE = range(64, 88, 8)
 _TAKEN, _JOBS, _HELPERS_INSIDE = 128, 136, 192
 _SEATS, _SEAT_BYTES = 256, 128
-_NEXT_CHUNK, _ASLEEP, _BELL = 0, 64, 72  # within a seat
+_NEXT_CHUNK, _PRESENT, _ASLEEP, _BELL = 0, 8, 64, 72  # within a seat
 
 
 @register_jitable
@@ -52,12 +53,16 @@ def _work(board: int, seat: int) -> None:
     count, threads = load(board + _COUNT), load(board + _THREADS)
     size = (count // (threads * _CHUNKS_PER_THREAD * PADDING) + 1) * PADDING
     chunks = (count + size - 1) // size
+    exchange(board + _SEATS + seat * _SEAT_BYTES + _PRESENT, 1)
     for turn in range(threads):
         share = (seat + turn) % threads
-        while True:
-            chunk = fetch_add(board + _SEATS + share * _SEAT_BYTES + _NEXT_CHUNK, 1)
-            chunk += share * chunks // threads
-            if chunk >= (share + 1) * chunks // threads:
+        place = board + _SEATS + share * _SEAT_BYTES
+        first, end = share * chunks // threads, (share + 1) * chunks // threads
+        while not (
+            turn and load(place + _PRESENT) and first + load(place + _NEXT_CHUNK) + _LEFT_TO_OWNER >= end
+        ):
+            chunk = first + fetch_add(place + _NEXT_CHUNK, 1)
+            if chunk >= end:
                 break
             stop = min((chunk + 1) * size, count)
             _run_range(
@@ -78,6 +83,7 @@ def _run_shared(
         exchange(board + _THREADS, threads)
         for seat in range(threads):
             exchange(board + _SEATS + seat * _SEAT_BYTES + _NEXT_CHUNK, 0)
+            exchange(board + _SEATS + seat * _SEAT_BYTES + _PRESENT, 0)
         exchange(board + _OPEN_JOB, fetch_add(board + _JOBS, 1) + 1)
         for seat in range(1, threads):
             place = board + _SEATS + seat * _SEAT_BYTES

@@ -5,6 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
+from .._rows import CACHE_LINE
 from .._trace.graph import Block, Symbol
 from .._trace.program import Program
 
@@ -117,8 +118,11 @@ class VectorLoop:
         if not is_mask and (base is not None or symbol.detail not in self._prefetched):
             # A step walks more rows at once than the processor's own prefetcher can follow.
             self._prefetched.add(symbol.detail)
-            ahead = builder.gep(builder.bitcast(pointer, _I8.as_pointer()), [_I64(_PREFETCH_BYTES)])
-            self._intrinsic("prefetch.p0", ir.VoidType(), ahead, _I32(0), _I32(3), _I32(1))
+            for line in range(0, self._lanes * self._size, CACHE_LINE):
+                ahead = builder.gep(
+                    builder.bitcast(pointer, _I8.as_pointer()), [_I64(_PREFETCH_BYTES + line)]
+                )
+                self._intrinsic("prefetch.p0", ir.VoidType(), ahead, _I32(0), _I32(3), _I32(1))
         return pointer
 
     def _read(self, symbol: Symbol, base: Any = None) -> Any:
