@@ -58,13 +58,12 @@ class Drag(BuiltinModel):
         if callable(density) or "scale_height" in parameters:
             heights = state.positions[rows[0], 2]
             if "planet_radius" in parameters:
-                position = gathered(state.positions, rows[0])
-                heights = np.sqrt(position.dot(position)) - parameters["planet_radius"]
+                heights = gathered(state.positions, rows[0]).length() - parameters["planet_radius"]
             if callable(density):
                 density = _checks.real_array("density", density(heights), heights.dtype)
                 _checks.require_one_or_many("density", density, (), len(heights))
             if "scale_height" in parameters:
                 density = density * np.exp(-heights / parameters["scale_height"])
         airspeed = gathered(state.linear_velocities, rows[0]) - parameters["wind"]
-        strength = -0.5 * parameters["drag_areas"] * density * np.sqrt(airspeed.dot(airspeed))
+        strength = -0.5 * parameters["drag_areas"] * density * airspeed.length()
         add_to(loads.forces, rows[0], airspeed * strength)

@@ -133,7 +133,7 @@ class _End(NamedTuple):
 
 def _tension(span: Vector, span_rate: Vector, parameters: dict[str, Any]) -> Vector:
     """Return the force on the end that `span` starts from."""
-    length = np.sqrt(span.dot(span))
+    length = span.length()
     along = span * np.where(length > 0, 1 / length, 0)
     stretch = length - parameters["rest_length"]
     return along * (parameters["stiffness"] * stretch + parameters["damping"] * along.dot(span_rate))

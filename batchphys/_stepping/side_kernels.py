@@ -66,14 +66,14 @@ class SideKernels:
                 allocate_rows(3 * MOST_POINTS, count, dtype),
                 allocate_rows(MOST_POINTS, count, bool),
             )
-            chosen = np.zeros(1, dtype)
+            chosen, touching = np.zeros(1, dtype), planes.touching(simulation)
             kernel = self.get(kernels.contact_points, shape_layout(simulation), options.kinds)
             kernel.bind_all(
                 {**contact_inputs.tables(simulation), "chosen": chosen, "points": points, "close": close}
             )
             for chosen[0] in range(len(simulation.planes)):
                 kernel.run(count)
-                slot, row = (close[:, :count] & planes.touching(simulation)).nonzero()
+                slot, row = (close[:, :count] & touching).nonzero()
                 rows.append(row)
                 found.append(points.reshape(MOST_POINTS, 3, -1)[slot, :, row])
         # A triangular face fills its fourth place with its first corner.
