@@ -1,27 +1,29 @@
 """Move thousands to millions of rigid bodies at once, from NumPy."""
 
-from . import plot, quaternion
-from ._ensemble import run_parts, run_study
-from ._event import Event
-from ._gyro import integrate_gyro
+from . import _former_homes, plot, quaternion
+from ._geometry.plane import Plane
+from ._geometry.shapes import Box, Capsule, Cone, Cylinder, Mesh, Shape, Sphere
+from ._kinematics.gyro import integrate_gyro
+from ._kinematics.transform import integrate_transform
 from ._models.drag import Drag
 from ._models.gravity import CentralGravity, GravityGradient
 from ._models.springs import AnchorSpring, Spring
 from ._models.state import Loads, State
-from ._options import RK4, Euler, Sleep, Verlet
-from ._plane import Plane
-from ._profiler import Profiler
 from ._recording.recorder import Recorder
 from ._recording.recording import Recording
-from ._shapes import Box, Capsule, Cone, Cylinder, Mesh, Shape, Sphere
+from ._stepping.profiler import Profiler
+from ._storage.options import RK4, Euler, Sleep, Verlet
 from ._storage.selection import Group
-from ._transform import integrate_transform
 from ._viewer.live import LiveView
 from ._viewer.page import View, show
+from ._world.ensemble import run_parts, run_study
+from ._world.event import Event
 from ._world.stepping import DroppedTimeWarning
 from ._world.world import World
 
 __version__ = "0.1.0"
+
+_former_homes.register()
 
 __all__ = [
     "RK4",

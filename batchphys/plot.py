@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks
-from ._extras import require
 from ._recording import conserved
 from ._recording.fields import QUANTITIES
 from ._recording.recording import Recording
 from ._storage.selection import Where
+from ._support import checks as _checks
+from ._support.extras import require
 
 __all__ = ["components", "drift", "paths"]
 

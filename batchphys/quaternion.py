@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks
 from ._formulas import rotation as _rotation
 from ._formulas.algebra import Vector as _Vector
+from ._support import checks as _checks
 
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import batchphys as bp
 from batchphys._backends import kernel_type
-from batchphys._rows import allocate_rows
+from batchphys._backends.rows import allocate_rows
 from batchphys._trace import ops
 from batchphys._trace.program import CARRIED_MASKS, trace_formula
 

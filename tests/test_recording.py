@@ -19,9 +19,9 @@ from helpers import (
 from scipy.spatial.transform import Rotation
 
 import batchphys as bp
-from batchphys import _progress
 from batchphys._recording import memory
 from batchphys._recording.fields import QUANTITIES
+from batchphys._support import progress as _progress
 
 
 @pytest.fixture

@@ -250,3 +250,13 @@ def test_handles_travel_with_their_world(make_world, clone):
     assert_array_equal(copied.lifted, [0, 1])
     assert_array_equal(copied.rising.occurred, [True, True, False])
     assert len(original.lifted) == 3 and not original.rising.occurred.any()
+
+
+def test_objects_pickled_by_the_first_release_open():
+    kept = pickle.loads((DATA / "objects-0.1.0.pickle").read_bytes())
+    world = kept["world"]
+    assert world.positions[kept["group"]].tolist() == [[0, 0, 1]]
+    assert kept["event"].occurred.tolist() == [False]
+    assert (kept["plane"],) == world.planes
+    assert (kept["method"], kept["sleep"]) == (bp.Euler("none"), bp.Sleep(time=3))
+    assert repr(kept["shape"]) == repr(bp.Box(0.5))

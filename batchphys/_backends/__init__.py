@@ -4,8 +4,8 @@ import functools
 import importlib.util
 from typing import Any
 
-from .._checks import one_of
-from .._extras import require
+from .._support.checks import one_of
+from .._support.extras import require
 from .kernel import Kernel
 from .numpy_kernel import NumpyKernel
 

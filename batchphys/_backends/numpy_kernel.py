@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._interrupts import uninterrupted
-from .._rows import allocate_rows
+from .._support.interrupts import uninterrupted
 from .._trace.graph import Block, Symbol
 from .._trace.program import Program
 from .kernel import Kernel
+from .rows import allocate_rows
 
 _BLOCK_BYTES = 40_000  # of one row; a step's few dozen temporaries then stay near the core
 

@@ -16,8 +16,8 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from .._rows import PADDING
 from .native import call, compile_cached, exchange, fetch_add, load
+from .rows import PADDING
 
 MAX_THREADS = 256
 _CACHED_BODIES = 8 * PADDING  # take all their steps before the next bodies do, while they are in the cache

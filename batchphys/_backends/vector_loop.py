@@ -5,9 +5,9 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from .._rows import CACHE_LINE
 from .._trace.graph import Block, Symbol
 from .._trace.program import Program
+from .rows import CACHE_LINE
 
 _I1, _I8, _I32, _I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 _PREFETCH_BYTES = 384

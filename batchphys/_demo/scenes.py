@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import quaternion
-from .._shapes import Box, Capsule, Cone, Cylinder, Sphere
+from .._geometry.shapes import Box, Capsule, Cone, Cylinder, Sphere
 from .._world.world import World
 
 STEP = 1 / 240

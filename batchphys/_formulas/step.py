@@ -9,12 +9,12 @@ from .algebra import ZERO, Vector
 from .body import Body, Loads
 from .columns import Layout, TracedColumns
 from .contact.resolve import ContactOptions, resolve_contact
-from .euler import euler_step
-from .method import Problem, Solution
-from .rk4 import rk4_step
+from .methods.euler import euler_step
+from .methods.problem import Problem, Solution
+from .methods.rk4 import rk4_step
+from .methods.verlet import verlet_step
 from .sleep import Sleeper
 from .transform import Motion, Turning
-from .verlet import verlet_step
 
 STAGE = "stage_"  # the prefix of the arrays that force models read
 MODEL_LOADS = ("model_forces", "model_torques", "model_body_forces", "model_body_torques")

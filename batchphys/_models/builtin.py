@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import _checks
 from .._formulas.algebra import Vector
+from .._storage.arguments import USER_STATE
 from .._storage.bodies import Bodies, Rows, count_of
-from .._storage.edits import USER_STATE
 from .._storage.selection import Where, select_rows
+from .._support import checks
 from .state import Loads, State
 
 Parameter = Any  # an array, the name of a user's state, or (where a model says so) a function
@@ -37,8 +37,8 @@ class BuiltinModel:
         if isinstance(value, str) or (callable(value) and name == self._may_be_function):
             return value
         if name in self._vectors or name in self._signed:
-            return _checks.per_body(name, value, self._item(name), None).copy()
-        return _checks.per_body_in_range(name, value, None).copy()
+            return checks.per_body(name, value, self._item(name), None).copy()
+        return checks.per_body_in_range(name, value, None).copy()
 
     @staticmethod
     def _apply(state: State, loads: Loads, *rows: Rows, **parameters: Any) -> None:
@@ -68,17 +68,17 @@ class AttachedModel:
             ends = [
                 bodies.ids[select_rows(bodies, *end)] for end in zip(model._where, model._ends, strict=True)
             ]
-            shape = _checks.common_shape(
+            shape = checks.common_shape(
                 **{name: ids.shape for name, ids in zip(model._ends, ends, strict=True)}
             )
             self._ids = np.array([np.broadcast_to(ids, shape) for ids in ends])
             if len(ends) == 2:
                 pairs = self._ids.T
-                _checks.require_all(
+                checks.require_all(
                     "first and second", pairs[:, 0] != pairs[:, 1], pairs, "different bodies", 1
                 )
             for name in self.per_body():
-                value = _checks.require_one_or_many(name, self.parameters[name], model._item(name), shape[0])
+                value = checks.require_one_or_many(name, self.parameters[name], model._item(name), shape[0])
                 self.parameters[name] = np.broadcast_to(value, shape + model._item(name))
 
     def per_body(self) -> list[str]:

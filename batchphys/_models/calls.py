@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
+from .._support import checks
 from .state import Loads, State
 
 
@@ -40,5 +40,5 @@ def call_for_values(
 ) -> np.ndarray:
     """Return what a derivative or an event gives: one `item`, one for each body, or one number."""
     with blamed_on(culprit):
-        values = _checks.real_array("the result", function(state), None)
-        return _checks.require_one_or_many("the result", values, item, len(state)) if values.ndim else values
+        values = checks.real_array("the result", function(state), None)
+        return checks.require_one_or_many("the result", values, item, len(state)) if values.ndim else values

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
 from .._storage.bodies import Rows
 from .._storage.selection import Where
+from .._support import checks
 from .builtin import BuiltinModel, add_to, gathered
 from .state import Loads, State
 
@@ -50,7 +50,7 @@ class Drag(BuiltinModel):
         given = {name: value for name, value in optional.items() if value is not None}
         super().__init__(where, drag_areas=drag_areas, density=density, wind=wind, **given)
         if isinstance(height := self._parameters.get("scale_height"), np.ndarray):
-            _checks.require_all("scale_height", height > 0, height, "positive")
+            checks.require_all("scale_height", height > 0, height, "positive")
 
     @staticmethod
     def _apply(state: State, loads: Loads, *rows: Rows, **parameters: Any) -> None:
@@ -60,8 +60,8 @@ class Drag(BuiltinModel):
             if "planet_radius" in parameters:
                 heights = gathered(state.positions, rows[0]).length() - parameters["planet_radius"]
             if callable(density):
-                density = _checks.real_array("density", density(heights), heights.dtype)
-                _checks.require_one_or_many("density", density, (), len(heights))
+                density = checks.real_array("density", density(heights), heights.dtype)
+                checks.require_one_or_many("density", density, (), len(heights))
             if "scale_height" in parameters:
                 density = density * np.exp(-heights / parameters["scale_height"])
         airspeed = gathered(state.linear_velocities, rows[0]) - parameters["wind"]

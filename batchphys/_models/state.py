@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
 from .._formulas import rotation
 from .._formulas.algebra import Vector
 from .._storage import inertia
+from .._storage.arguments import USER_STATE
 from .._storage.bodies import Bodies
-from .._storage.edits import USER_STATE
+from .._support import checks
 
 
 def _field(name: str, doc: str) -> Any:
@@ -76,11 +76,11 @@ def _sum(index: int, name: str, doc: str) -> Any:
     def assign(self: "Loads", value: Any) -> None:
         total = self._sums[index]
         if value is not total:
-            array = _checks.real_array(f"loads.{name}", value, total.dtype)
+            array = checks.real_array(f"loads.{name}", value, total.dtype)
             total[...] = (
                 array
                 if array.ndim == 0
-                else _checks.require_one_or_many(f"loads.{name}", array, (3,), len(total))
+                else checks.require_one_or_many(f"loads.{name}", array, (3,), len(total))
             )
 
     return property(lambda self: self._sums[index], assign, doc=doc)

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import require
-from .._files import check_format, replacing
+from .._support.archives import check_format, replacing
+from .._support.extras import require
 from .fields import QUANTITIES, missing_value
 from .layout import BODY, FIELD, KIND, VERSION, check_layout, is_bulky, is_framed
 from .transaction import Transaction

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._extras import require
+from .._support.extras import require
 from .fields import CONTACT_POINTS, QUANTITIES
 
 

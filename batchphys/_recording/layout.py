@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._files import expect_array
 from .._formulas.solids import MESH
+from .._support.archives import expect_array
 from .fields import CONTACT_POINTS, QUANTITIES
 
 KIND, VERSION = "recording", 1

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, quaternion
-from .._files import File, read_archive, write_archive
+from .. import quaternion
 from .._storage.bodies import listed
 from .._storage.selection import Group, Where, select_rows
+from .._support import checks
+from .._support.archives import File, read_archive, write_archive
 from . import hdf5
 from .blocks import contact_tables, renumber_contacts
 from .fields import CONTACT_POINTS, QUANTITIES, chosen_fields
@@ -173,7 +174,7 @@ class Recording:
             In metres, world axes.
         """
         self._require("contact_points", CONTACT_POINTS)
-        (index,) = _indices("frame", _checks.whole_number("frame", frame, -(2**63)), len(self), "frames")
+        (index,) = _indices("frame", checks.whole_number("frame", frame, -(2**63)), len(self), "frames")
         entries = np.arange(*self._contact_starts[index : index + 2])
         return self._part("contacts/columns", entries), self._part("contacts/points", entries)
 
@@ -196,7 +197,7 @@ class Recording:
             Body to world, (x, y, z, w).
         """
         self._require("poses_at", "positions", "quaternions")
-        wanted = _checks.stacked("times", times, (), np.float64)
+        wanted = checks.stacked("times", times, (), np.float64)
         before, after, share = self._bracket(wanted)
         count = len(self.ids)
         size = 8 * self._bytes(FIELD + "quaternions", wanted.size, count)  # with what is held meanwhile
@@ -307,7 +308,7 @@ class Recording:
             raise ValueError("the recording has no frames")
         slack = 4 * np.spacing(np.abs(times[[0, -1]]).max())
         inside = (wanted >= times[0] - slack) & (wanted <= times[-1] + slack)
-        _checks.require_all("times", inside, wanted, f"in [{times[0]:.9g}, {times[-1]:.9g}]")
+        checks.require_all("times", inside, wanted, f"in [{times[0]:.9g}, {times[-1]:.9g}]")
         flat = wanted.ravel()
         before = np.maximum(times.searchsorted(flat + slack, "right") - 1, 0)
         between = (flat > times[before] + slack) & (before < len(times) - 1)

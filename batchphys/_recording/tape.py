@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._interrupts import uninterrupted
 from .._storage.bodies import Rows, listed
+from .._support.interrupts import uninterrupted
 from .blocks import Block, contact_tables, frame_bytes, join, renumber_contacts
 from .fields import CONTACT_POINTS, item_of, read_field
 from .hdf5 import Writer

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
 from .._formulas import solids
-from .._meshes import MeshData
+from .._geometry.meshes import MeshData
 from .._models.catalogue import BUILTIN_MODELS
-from .._storage.edits import mesh_index
+from .._storage.arguments import mesh_index
 from .._storage.fields import FIELDS
+from .._support import checks
 from .snapshot import LOADS, Snapshot
 
 _MUST_AGREE = ("options", "clock", "planes", "state", "events", "force_models")
@@ -22,9 +22,9 @@ _MESH_PARTS = [part.name for part in dataclasses.fields(MeshData)]
 def bounds_of(parts: int | Sequence[int], count: int) -> list[tuple[int, int]]:
     """Return the rows of each part, for a number of parts or for the rows to cut before."""
     if np.ndim(parts) == 0:
-        number = _checks.whole_number("parts", parts, least=1)
+        number = checks.whole_number("parts", parts, least=1)
         return list(itertools.pairwise(index * count // number for index in range(number + 1)))
-    cuts = [0, *(_checks.whole_number("parts", cut) for cut in parts), count]  # type: ignore[union-attr]
+    cuts = [0, *(checks.whole_number("parts", cut) for cut in parts), count]  # type: ignore[union-attr]
     if cuts != sorted(cuts):
         raise ValueError(
             f"parts must be a number, or rising rows up to {count} to cut before; got {cuts[1:-1]}"

@@ -5,33 +5,33 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
 from .._backends import numba_installed
-from .._files import expect_array
 from .._formulas import solids
 from .._formulas.transform import MOTION_FIELDS
-from .._meshes import MeshData
+from .._geometry.meshes import MeshData
 from .._models.builtin import AttachedModel
 from .._models.catalogue import BUILTIN_MODELS
-from .._options import METHODS, Sleep
-from .._storage import changes, edits, planes
+from .._storage import arguments, changes, planes
 from .._storage.fields import FIELDS, field
+from .._storage.options import METHODS, Sleep
 from .._storage.selection import Group
 from .._storage.simulation import EventEntry, ModelEntry, Simulation
+from .._support import checks
+from .._support.archives import expect_array
 from .snapshot import LOADS, Functions, Snapshot, array_names
 
 _FUNCTION_LISTS = {"force_models": "force_models", "derivatives": "state", "events": "events"}
-_CHECKED = [name for name in FIELDS if name in edits.ARGUMENTS and name not in MOTION_FIELDS]
+_CHECKED = [name for name in FIELDS if name in arguments.ARGUMENTS and name not in MOTION_FIELDS]
 
 
 def world_options(header: Mapping[str, Any]) -> dict[str, Any]:
     """Return the arguments of `World`. The saved back end is kept if it is installed."""
     options = header["options"]
     method = dict(options["method"])
-    backend = _checks.one_of("backend", header["backend"], ("numpy", "numba"))
+    backend = checks.one_of("backend", header["backend"], ("numpy", "numba"))
     return {
         **{name: options[name] for name in ("fixed_dt", "gravity", "interpolation", "dtype")},
-        "method": METHODS[_checks.one_of("method", method.pop("name"), METHODS)](**method),
+        "method": METHODS[checks.one_of("method", method.pop("name"), METHODS)](**method),
         "sleeping": False if options["sleeping"] is None else Sleep(**options["sleeping"]),
         "backend": backend if numba_installed() else "numpy",
         "threads": header["threads"],
@@ -57,20 +57,20 @@ def check_functions(header: Mapping[str, Any], functions: Functions) -> None:
 def fill(simulation: Simulation, snapshot: Snapshot) -> None:
     """Put a snapshot's contents into a new, empty world."""
     header, functions, arrays = snapshot.header, snapshot.functions, dict(snapshot.arrays)
-    count = _checks.whole_number("count", header["count"])
+    count = checks.whole_number("count", header["count"])
     _declare(simulation, header, functions)
     simulation.meshes = [
-        _mesh(arrays, index) for index in range(_checks.whole_number("meshes", header["meshes"]))
+        _mesh(arrays, index) for index in range(checks.whole_number("meshes", header["meshes"]))
     ]
     _add_bodies(simulation, arrays, count)
-    simulation.pending = frozenset(_checks.one_of("pending", name, LOADS) for name in header["pending"])
+    simulation.pending = frozenset(checks.one_of("pending", name, LOADS) for name in header["pending"])
     simulation.acted = frozenset(LOADS).intersection(simulation.bodies.arrays) - simulation.pending
     if not simulation.pending.issubset(simulation.bodies.arrays):
         raise ValueError(f"it lacks the pending {header['pending']}")
     _set_clock(simulation, header["clock"])
     for name, ranges in header["groups"].items():
         bounds = [
-            (_checks.whole_number("groups", start), _checks.whole_number("groups", stop))
+            (checks.whole_number("groups", start), checks.whole_number("groups", stop))
             for start, stop in ranges
         ]
         if (np.diff([0, *np.ravel(bounds), count]) < 0).any():
@@ -86,15 +86,15 @@ def _declare(simulation: Simulation, header: Mapping[str, Any], functions: Funct
     """Make the fields while there are no bodies, so that no size is trusted before its array is seen."""
     bodies = simulation.bodies
     for entry in header["state"]:
-        name = _checks.label("state", entry["name"], simulation.user_state)
+        name = checks.label("state", entry["name"], simulation.user_state)
         simulation.user_state[name] = functions["derivatives"].get(name)
-        default = _checks.stacked("default", entry["default"], (), bodies.dtype)
-        bodies.declare(edits.USER_STATE + name, field(default, always=True))
+        default = checks.stacked("default", entry["default"], (), bodies.dtype)
+        bodies.declare(arguments.USER_STATE + name, field(default, always=True))
     for entry in header["events"]:
-        name = _checks.label("event", entry["name"], simulation.events)
-        direction = int(_checks.number("direction", entry["direction"], least=-1, most=1))
+        name = checks.label("event", entry["name"], simulation.events)
+        direction = int(checks.number("direction", entry["direction"], least=-1, most=1))
         simulation.events[name] = EventEntry(
-            functions["events"].get(name), _checks.flag("terminal", entry["terminal"]), direction
+            functions["events"].get(name), checks.flag("terminal", entry["terminal"]), direction
         )
         if entry["terminal"]:
             bodies.allocate("stopped")
@@ -107,7 +107,7 @@ def _mesh(arrays: dict[str, np.ndarray], index: int) -> MeshData:
     parts = _take_under(arrays, f"meshes/{index}/")
     shapes = {"vertices": (None, 3), "centre": (3,), "volume": (), "inertia": (3, 3)}
     floats = {
-        name: _checks.require_finite(name, expect_array(parts, name, np.float64, shape))
+        name: checks.require_finite(name, expect_array(parts, name, np.float64, shape))
         for name, shape in shapes.items()
     }
     faces = expect_array(parts, "faces", np.int64, (None, 3))
@@ -128,35 +128,35 @@ def _add_bodies(simulation: Simulation, arrays: dict[str, np.ndarray], count: in
 
     # The state may hold NaN, as it could in the saved world. Parameters never can.
     read = bodies.read
-    edits.convert(bodies, {name: values[name] for name in _CHECKED if name in values}, count)
-    edits.check_inertia("inertias", read("inertias"), read("masses"), read("kinematic"))
+    arguments.convert(bodies, {name: values[name] for name in _CHECKED if name in values}, count)
+    arguments.check_inertia("inertias", read("inertias"), read("masses"), read("kinematic"))
     changes.check_method_allows(simulation.method, values)
     kinds, sizes, axes = read("shape_kinds"), read("shape_sizes"), read("principal_axes")
     if "principal_axes" in values:
-        _checks.require_all(
+        checks.require_all(
             "principal_axes", np.abs(np.square(axes).sum(axis=1) - 1) < 1e-5, axes, "of unit length", 1
         )
     if "shape_kinds" in values:
-        _checks.require_all("shape_kinds", np.isin(kinds, range(solids.MESH + 1)), kinds, "known kinds")
+        checks.require_all("shape_kinds", np.isin(kinds, range(solids.MESH + 1)), kinds, "known kinds")
         positive = (np.isfinite(sizes) & (sizes > 0)).all(axis=1)
-        _checks.require_all("shape_sizes", positive | (kinds == solids.POINT), sizes, "positive", 1)
+        checks.require_all("shape_sizes", positive | (kinds == solids.POINT), sizes, "positive", 1)
         listed = np.isin(read("shape_meshes"), range(len(simulation.meshes)))
-        _checks.require_all(
+        checks.require_all(
             "shape_meshes", listed | (kinds != solids.MESH), read("shape_meshes"), "saved meshes"
         )
-    for name, value in edits.derived(values, read, bodies.dtype).items():
+    for name, value in arguments.derived(values, read, bodies.dtype).items():
         bodies.write(name, bodies.everyone, value)
 
 
 def _set_clock(simulation: Simulation, saved: Mapping[str, Any]) -> None:
     clock = simulation.clock
-    clock.tally[0] = _checks.whole_number("steps", saved["steps"])
-    clock.base_steps = _checks.whole_number("base_steps", saved["base_steps"])
-    clock.base_error = _checks.number("base_error", saved["base_error"])
-    clock.h = _checks.positive_number("h", saved["h"])
-    clock.warned = _checks.flag("warned", saved["warned"])
+    clock.tally[0] = checks.whole_number("steps", saved["steps"])
+    clock.base_steps = checks.whole_number("base_steps", saved["base_steps"])
+    clock.base_error = checks.number("base_error", saved["base_error"])
+    clock.h = checks.positive_number("h", saved["h"])
+    clock.warned = checks.flag("warned", saved["warned"])
     for name in ("base", "remainder", "lag", "dropped_time"):
-        setattr(clock, name, _checks.number(name, saved[name], least=0))
+        setattr(clock, name, checks.number(name, saved[name], least=0))
     if clock.base_steps > clock.steps:
         raise ValueError(f"base_steps must be at most steps; got {clock.base_steps} and {clock.steps}")
 
@@ -167,10 +167,10 @@ def _add_model(
     arrays: dict[str, np.ndarray],
     functions: Functions,
 ) -> None:
-    name = _checks.label("force model", description["name"], simulation.models)
+    name = checks.label("force model", description["name"], simulation.models)
     function = functions["force_models"].get(name)
     if description["builtin"] is not None and (function or not description["function"]):
-        kind = BUILTIN_MODELS[_checks.one_of("builtin", description["builtin"], BUILTIN_MODELS)]
+        kind = BUILTIN_MODELS[checks.one_of("builtin", description["builtin"], BUILTIN_MODELS)]
         arguments: dict[str, Any] = {**_take_under(arrays, "parameters/"), **description["from_state"]}
         if function and kind._may_be_function:
             arguments[kind._may_be_function] = function
@@ -181,7 +181,7 @@ def _add_model(
         function = AttachedModel(kind(**arguments), simulation.bodies)
     if function:
         simulation.models[name] = ModelEntry(
-            function, _checks.flag("gravitational", description["gravitational"])
+            function, checks.flag("gravitational", description["gravitational"])
         )
 
 

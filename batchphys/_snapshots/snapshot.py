@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._models.builtin import AttachedModel
-from .._options import method_name
+from .._storage.arguments import USER_STATE
 from .._storage.clock import Clock
-from .._storage.edits import USER_STATE
+from .._storage.options import method_name
 from .._storage.simulation import ModelEntry, Simulation, event_field
 
 KIND, VERSION = "world", 1

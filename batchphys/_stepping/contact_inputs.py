@@ -5,7 +5,7 @@ import numpy as np
 from .._formulas import solids
 from .._formulas.contact.plane import LARGEST_FRICTION
 from .._formulas.contact.resolve import ContactOptions
-from .._options import method_name
+from .._storage.options import method_name
 from .._storage.simulation import Simulation
 from .hull_tables import hull_table
 

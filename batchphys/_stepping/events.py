@@ -5,19 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._backends.rows import allocate_rows
 from .._formulas import rotation
 from .._formulas.algebra import Vector
 from .._formulas.interpolation import NODES, first_root, hermite, hops
 from .._formulas.step import SLOPES
 from .._formulas.transform import MOTION_FIELDS
-from .._interrupts import uninterrupted
 from .._models.calls import call_for_values
 from .._models.state import State
-from .._options import RK4, Euler
-from .._profiler import Profiler
-from .._rows import allocate_rows
 from .._storage import planes
+from .._storage.options import RK4, Euler
 from .._storage.simulation import Simulation, event_field
+from .._support.interrupts import uninterrupted
+from .profiler import Profiler
 from .stages import by_field, width_of
 
 _POSITION, _ATTITUDE, _VELOCITY, _SPIN, _RATES = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._formulas.contact.hull import FACE_SIZE, LINK_SIZE, MESH_SIZE, VERTEX_SIZE
-from .._meshes import MeshData
+from .._geometry.meshes import MeshData
 
 _COPLANAR = 1 - 1e-9  # a cosine; wide enough for the float32 vertices of an STL file
 

@@ -7,9 +7,9 @@ import numpy as np
 from .._formulas import rotation
 from .._formulas.algebra import Vector
 from .._formulas.transform import MOTION_FIELDS
-from .._interrupts import uninterrupted
+from .._storage.arguments import convert
 from .._storage.bodies import Bodies, Rows, listed
-from .._storage.edits import convert
+from .._support.interrupts import uninterrupted
 
 
 def aim(bodies: Bodies, rows: Rows, positions: object, quaternions: object) -> None:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
 from .._backends import compiled_edits
 from .._formulas import kernels
 from .._formulas.algebra import ZERO, Vector
@@ -13,6 +12,7 @@ from .._models.builtin import add_to
 from .._storage.bodies import StoredColumns, count_of, listed
 from .._storage.selection import Where, select_rows
 from .._storage.simulation import Simulation
+from .._support import checks
 from .side_kernels import SideKernels
 
 
@@ -28,7 +28,7 @@ class Load:
         bodies = simulation.bodies
         self.simulation, self.rows = simulation, select_rows(bodies, where)
         count = count_of(self.rows)
-        self.in_body_axes = _checks.one_of("frame", frame, ("world", "body")) == "body"
+        self.in_body_axes = checks.one_of("frame", frame, ("world", "body")) == "body"
         self.vectors = self._checked(name, vectors, count)
         self.offsets = None if offsets is None else self._checked("offsets", offsets, count)
 
@@ -38,7 +38,7 @@ class Load:
             ready = values.shape == (count, 3) and values.dtype == dtype and values.flags.c_contiguous
             if ready and compiled_edits().all_finite(dtype)(values):
                 return values
-        return _checks.per_body(name, values, (3,), count, dtype)
+        return checks.per_body(name, values, (3,), count, dtype)
 
     def hold(self, target: str, side_kernels: SideKernels) -> None:
         """Add to the "forces" or the "torques" that wait for the next step."""

@@ -4,14 +4,14 @@ import numpy as np
 
 from .._backends import kernel_type
 from .._backends.kernel import Kernel
+from .._backends.rows import allocate_rows
 from .._formulas.step import Variant, step
-from .._options import Sleep, turning_of
-from .._profiler import Profiler
-from .._rows import allocate_rows
+from .._storage.options import Sleep, turning_of
 from .._storage.simulation import Simulation
 from .._trace.program import CARRIED_MASKS, trace_formula
 from . import contact_inputs
 from .events import Events
+from .profiler import Profiler
 from .stages import Stages
 from .variants import step_variant
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from .._backends import kernel_type
 from .._backends.kernel import Kernel
+from .._backends.rows import allocate_rows
 from .._formulas import kernels
 from .._formulas.contact.points import MOST_POINTS
-from .._options import turning_of
-from .._rows import allocate_rows
 from .._storage import planes
+from .._storage.options import turning_of
 from .._storage.simulation import Simulation
 from .._trace.program import trace_formula
 from . import contact_inputs

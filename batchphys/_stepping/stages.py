@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from .._backends.rows import allocate_rows
 from .._formulas.step import EXTRA_RATES, MODEL_LOADS, STAGE
 from .._formulas.transform import MOTION_FIELDS
 from .._models.calls import call_for_values, call_model
 from .._models.state import Loads, State
-from .._profiler import Profiler
-from .._rows import allocate_rows
-from .._storage.edits import USER_STATE
+from .._storage.arguments import USER_STATE
 from .._storage.simulation import Simulation
+from .profiler import Profiler
 
 
 def load_sums(simulation: Simulation) -> tuple[np.ndarray, Loads]:

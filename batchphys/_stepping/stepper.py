@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from .._backends.kernel import Kernel
 from .._formulas.step import Variant
-from .._profiler import Profiler
-from .._progress import Progress
 from .._storage.simulation import NO_LOADS, Simulation
+from .._support.progress import Progress
 from . import kinematics
 from .plan import Plan
+from .profiler import Profiler
 
 
 class Stepper:

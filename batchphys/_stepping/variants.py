@@ -2,8 +2,8 @@
 
 from .._formulas.columns import Layout
 from .._formulas.step import Variant
-from .._options import Euler, method_name, turning_of
 from .._storage.fields import FIELDS
+from .._storage.options import Euler, method_name, turning_of
 from .._storage.simulation import Simulation
 from . import contact_inputs
 

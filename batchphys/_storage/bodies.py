@@ -5,9 +5,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._backends.rows import allocate_rows
 from .._formulas.algebra import Vector
 from .._formulas.columns import Columns
-from .._rows import allocate_rows
 from .fields import FIELDS, Field
 
 Rows: TypeAlias = slice | np.ndarray  # a slice has explicit, non-negative bounds and a step of one

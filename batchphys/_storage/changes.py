@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
 from .._backends import compiled_edits
 from .._formulas.transform import MOTION_FIELDS
-from .._interrupts import uninterrupted
-from .._options import Euler, Method, method_name
-from . import edits
+from .._support import checks
+from .._support.interrupts import uninterrupted
+from . import arguments
 from .bodies import Rows, count_of
 from .fields import FIELDS
+from .options import Euler, Method, method_name
 from .selection import Group
 from .simulation import Simulation
 
@@ -29,9 +29,9 @@ def add(simulation: Simulation, given: Mapping[str, Any], count: int | None, nam
     """Add bodies, and return their handle."""
     bodies = simulation.bodies
     if name is not None:
-        _checks.label("name", name, simulation.groups)
-    values, count = edits.convert(
-        bodies, given, None if count is None else _checks.whole_number("count", count)
+        checks.label("name", name, simulation.groups)
+    values, count = arguments.convert(
+        bodies, given, None if count is None else checks.whole_number("count", count)
     )
     meshes = _complete(simulation, None, values, given)
     first_id = bodies.next_id
@@ -74,20 +74,18 @@ def check_method_allows(method: Method, values: Mapping[str, Any]) -> None:
     name = method_name(method)
     for damping in ("linear_damping", "angular_damping"):
         if damping in values:
-            _checks.require_all(
-                damping, values[damping] < 1, values[damping], f"below 1 with method {name!r}"
-            )
+            checks.require_all(damping, values[damping] < 1, values[damping], f"below 1 with method {name!r}")
     if "angular_locks" in values:
         locks = values["angular_locks"]
         whole = locks.all(axis=-1) | ~locks.any(axis=-1)
-        _checks.require_all(
+        checks.require_all(
             "angular_locks", whole, locks, f"on all three axes or none with method {name!r}", 1
         )
 
 
 def _write(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> KeysView[str]:
     """Check and write any fields. Return those written."""
-    values, count = edits.convert(simulation.bodies, given, count_of(rows))
+    values, count = arguments.convert(simulation.bodies, given, count_of(rows))
     if not count:
         return values.keys()
     if not _MOTION.issuperset(values):
@@ -111,7 +109,7 @@ def _write_motion_compiled(simulation: Simulation, rows: Rows, given: Mapping[st
         if value is not absent:
             if value is None or hasattr(value, "as_quat"):
                 return False
-            value, width = _checks.real_array(name, value), absent.shape[1]
+            value, width = checks.real_array(name, value), absent.shape[1]
             if value.shape == (width,):
                 value = value[None]
             elif value.shape != (len(rows), width):
@@ -126,7 +124,7 @@ def _complete(
 ) -> Any:
     check_method_allows(simulation.method, values)
     meshes = list(simulation.meshes)
-    edits.complete(simulation.bodies, rows, values, given.get("shape"), meshes)
+    arguments.complete(simulation.bodies, rows, values, given.get("shape"), meshes)
     return meshes
 
 

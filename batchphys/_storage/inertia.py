@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import _checks, quaternion
+from .. import quaternion
 from .._formulas import rotation, solids
-from .._meshes import MeshData
+from .._geometry.meshes import MeshData
+from .._support import checks
 from .bodies import Bodies, StoredColumns
 from .fields import FIELDS
 
@@ -17,7 +18,7 @@ def principal(tensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return moments (..., 3) and axes (..., 4). A diagonal tensor keeps its order."""
     transposed = tensors.swapaxes(-1, -2)
     scale = np.abs(tensors).max(axis=(-1, -2), keepdims=True)
-    _checks.require_all(
+    checks.require_all(
         "inertia_tensors", np.abs(tensors - transposed) <= 1e-6 * scale, tensors, "symmetric", 2
     )
     moments = np.diagonal(tensors, axis1=-2, axis2=-1).copy()

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
 from .._formulas.contact.plane import MEMORY, MEMORY_SIZE
-from .._plane import Plane
+from .._geometry.plane import Plane
+from .._support import checks
 from .bodies import Rows
 from .fields import field
 from .simulation import Simulation
@@ -20,7 +20,7 @@ def checked_plane(
     spinning_friction: float,
 ) -> Plane:
     """Return a plane, or say what is wrong with it."""
-    direction = _checks.vector("normal", normal)
+    direction = checks.vector("normal", normal)
     if not direction.any():
         raise ValueError(f"normal must be non-zero; got {direction.tolist()}")
     if (
@@ -30,11 +30,11 @@ def checked_plane(
         direction /= np.linalg.norm(direction)
     return Plane(
         normal=tuple(direction.tolist()),
-        point=tuple(_checks.vector("point", point).tolist()),
-        friction=_checks.number("friction", friction, least=0),
-        restitution=_checks.number("restitution", restitution, least=0, most=1),
-        rolling_friction=_checks.number("rolling_friction", rolling_friction, least=0),
-        spinning_friction=_checks.number("spinning_friction", spinning_friction, least=0),
+        point=tuple(checks.vector("point", point).tolist()),
+        friction=checks.number("friction", friction, least=0),
+        restitution=checks.number("restitution", restitution, least=0, most=1),
+        rolling_friction=checks.number("rolling_friction", rolling_friction, least=0),
+        spinning_friction=checks.number("spinning_friction", spinning_friction, least=0),
     )
 
 

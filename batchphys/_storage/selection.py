@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import _checks
+from .._support import checks
 from .bodies import Bodies, Rows, count_of, listed
 
 Where: TypeAlias = Any  # None, a Group, or a NumPy row index
@@ -100,7 +100,7 @@ def select_rows(bodies: Bodies, where: Where, name: str = "where") -> Rows:
     if len(rows) and (rows.max() >= count or index.min() < 0 or index.dtype.kind == "u"):
         try:
             expected = f"rows of a world of {count} bodies"
-            _checks.require_all(name, (index >= -count) & (index < count), index, expected)
+            checks.require_all(name, (index >= -count) & (index < count), index, expected)
         except ValueError as error:
             raise IndexError(str(error).replace("; row ", "; entry ")) from None
         rows %= count

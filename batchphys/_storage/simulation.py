@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._formulas.transform import MOTION_FIELDS
-from .._meshes import MeshData
-from .._options import Method, Sleep
-from .._plane import Plane
+from .._geometry.meshes import MeshData
+from .._geometry.plane import Plane
+from .arguments import USER_STATE
 from .bodies import Bodies, Rows
 from .clock import Clock
-from .edits import USER_STATE
 from .fields import field
+from .options import Method, Sleep
 from .selection import Group
 
 NO_LOADS: frozenset[str] = frozenset()

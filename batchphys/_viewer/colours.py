@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
 from .._recording.fields import QUANTITIES
+from .._support import checks
 
 # Five samples of viridis, by Nathaniel Smith, Stefan van der Walt and Eric Firing (CC0).
 RAMP = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)])
@@ -35,7 +35,7 @@ class Colouring:
         self.limits: tuple[float, float] | None = None
         self._fixed = color_range is not None
         if self._fixed:
-            limits = _checks.stacked("color_range", color_range, ())
+            limits = checks.stacked("color_range", color_range, ())
             if limits.shape != (2,) or not limits[0] < limits[1]:
                 raise ValueError(f"color_range must be (low, high), with low < high; got {color_range!r}")
             self.limits = (float(limits[0]), float(limits[1]))
@@ -93,7 +93,7 @@ class Colouring:
 
 def given_values(color: Any, count: int, frames: int | None = None) -> np.ndarray:
     """Return `color` with frames first: values (1 or T, N), or RGB (1, N, 3) from 0 to 1."""
-    values = _checks.real_array("color", color)
+    values = checks.real_array("color", color)
     if values.shape in ((count,), (frames, count)):
         return values.reshape(-1 if values.size else 1, count)
     if values.shape not in ((3,), (count, 3)):
@@ -103,5 +103,5 @@ def given_values(color: Any, count: int, frames: int | None = None) -> np.ndarra
             f"got {values.shape}"
         )
     top = 255 if np.asarray(color).dtype.kind in "iu" and values.max(initial=0) > 1 else 1
-    _checks.require_all("color", (values >= 0) & (values <= top), values, f"RGB in [0, {top}]", 1)
+    checks.require_all("color", (values >= 0) & (values <= top), values, f"RGB in [0, {top}]", 1)
     return np.broadcast_to(values / top, (1, count, 3))

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
 from .._recording.fields import CONTACT_POINTS, QUANTITIES, read_field
 from .._recording.layout import BODY
 from .._recording.recorder import require_world
 from .._recording.scenery import describe_bodies, describe_planes
 from .._storage.selection import Where, select_rows
+from .._support import checks
 from . import overlay
 from .colours import Colouring, given_values
 from .figures import Figures
@@ -69,10 +69,10 @@ class LiveView:
         self._color = color
         if not (color is None or callable(color) or isinstance(color, str)):
             self._color = (bodies.ids.copy(), given_values(color, len(world))[0].copy())
-        parts, follow = overlay.chosen_parts(debug), _checks.flag("follow", follow)
-        self._magnify = None if magnify is None else _checks.positive_number("magnify", magnify)
-        self._height = _checks.whole_number("height", height, least=1)
-        if _checks.whole_number("port", port) > 65535:
+        parts, follow = overlay.chosen_parts(debug), checks.flag("follow", follow)
+        self._magnify = None if magnify is None else checks.positive_number("magnify", magnify)
+        self._height = checks.whole_number("height", height, least=1)
+        if checks.whole_number("port", port) > 65535:
             raise ValueError(f"port must be at most 65535; got {port}")
         self._meshes: list[bytes] = []
         self._drawn_meshes: list[bytes] = []
@@ -100,7 +100,7 @@ class LiveView:
 
     @paused.setter
     def paused(self, value: bool) -> None:
-        self._pause.value = _checks.flag("paused", value)
+        self._pause.value = checks.flag("paused", value)
 
     def update(self) -> None:
         """Draw the world's `motion_states`."""
@@ -148,8 +148,8 @@ class LiveView:
             ``callback(world)`` is called before each frame that is not paused. It may change the world.
         """
         self._require_open()
-        left = math.inf if seconds is None else _checks.number("seconds", seconds, least=0)
-        speed = _checks.positive_number("speed", speed)
+        left = math.inf if seconds is None else checks.number("seconds", seconds, least=0)
+        speed = checks.positive_number("speed", speed)
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function; got {callback!r}")
         last = time.monotonic()

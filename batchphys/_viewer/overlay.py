@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, quaternion
+from .. import quaternion
 from .._recording.fields import CONTACT_POINTS
+from .._support import checks
 from .colours import ASLEEP
 from .framing import round_down
 
@@ -37,7 +38,7 @@ def chosen_parts(debug: Any, fields: Collection[str] | None = None) -> tuple[str
         return tuple(possible) if debug else ()
     if not isinstance(debug, Iterable):
         raise TypeError(f"debug must be True, False or some of {', '.join(PARTS)}; got {debug!r}")
-    parts = [_checks.one_of("debug", part, PARTS) for part in ([debug] if isinstance(debug, str) else debug)]
+    parts = [checks.one_of("debug", part, PARTS) for part in ([debug] if isinstance(debug, str) else debug)]
     for part in parts:
         if part not in possible:
             raise ValueError(

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._files import replacing
 from .._recording.fields import CONTACT_POINTS, QUANTITIES
 from .._recording.memory import size_text
 from .._recording.recorder import Recorder
 from .._recording.recording import Recording
 from .._storage.bodies import listed
 from .._storage.selection import Where, select_rows
+from .._support import checks
+from .._support.archives import replacing
 from .._world.base import WorldBase
 from . import overlay
 from .colours import Colouring
@@ -132,9 +132,9 @@ def show(
     if not isinstance(source, Recording | WorldBase):
         raise TypeError(f"source must be a Recording or a World; got {type(source).__name__}")
     path = None if file is None else _path(file)
-    speed, height = _checks.positive_number("speed", speed), _checks.whole_number("height", height, least=1)
-    magnify = None if magnify is None else _checks.positive_number("magnify", magnify)
-    budget = 1e6 * _checks.positive_number("max_megabytes", max_megabytes)
+    speed, height = checks.positive_number("speed", speed), checks.whole_number("height", height, least=1)
+    magnify = None if magnify is None else checks.positive_number("magnify", magnify)
+    budget = 1e6 * checks.positive_number("max_megabytes", max_megabytes)
     colouring = Colouring(color, color_range)
     require_viser()
     if isinstance(source, Recording):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .._extras import require
+from .._support.extras import require
 
 HOST = "127.0.0.1"
 _CONSOLE = threading.RLock()

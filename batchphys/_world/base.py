@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .. import _checks
 from .._backends import resolve_backend
-from .._options import Method, Sleep, as_method, as_sleep
-from .._profiler import Profiler
+from .._stepping.profiler import Profiler
 from .._stepping.side_kernels import SideKernels
 from .._stepping.stepper import Stepper
+from .._storage.options import Method, Sleep, as_method, as_sleep
 from .._storage.simulation import Simulation
+from .._support import checks
 
 
 class WorldBase:
@@ -33,12 +33,12 @@ class WorldBase:
         threads: int | None = None,
     ) -> None:
         self._simulation = Simulation(
-            fixed_dt=_checks.positive_number("fixed_dt", fixed_dt),
+            fixed_dt=checks.positive_number("fixed_dt", fixed_dt),
             gravity=_as_gravity(gravity, dtype),
             method=as_method(method),
-            interpolation=_checks.one_of("interpolation", interpolation, ("extrapolate", "latency")),
+            interpolation=checks.one_of("interpolation", interpolation, ("extrapolate", "latency")),
             sleep=as_sleep(sleeping),
-            dtype=_checks.float_dtype(dtype),
+            dtype=checks.float_dtype(dtype),
             backend=resolve_backend(backend),
             threads=_as_threads(threads),
         )
@@ -145,10 +145,10 @@ class WorldBase:
 
 
 def _as_gravity(gravity: ArrayLike, dtype: DTypeLike) -> np.ndarray:
-    vector = _checks.vector("gravity", gravity)
-    _checks.stacked("gravity", vector, (3,), _checks.float_dtype(dtype))  # it must not overflow there
+    vector = checks.vector("gravity", gravity)
+    checks.stacked("gravity", vector, (3,), checks.float_dtype(dtype))  # it must not overflow there
     return vector
 
 
 def _as_threads(threads: int | None) -> int | None:
-    return None if threads is None else _checks.whole_number("threads", threads, least=1)
+    return None if threads is None else checks.whole_number("threads", threads, least=1)

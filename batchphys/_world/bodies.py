@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._shapes import Shape
-from .._storage import changes, edits, inertia
+from .._geometry.shapes import Shape
+from .._storage import arguments, changes, inertia
 from .._storage.selection import Group, Where, select_rows
 from .base import WorldBase
 
@@ -20,7 +20,9 @@ def _live(name: str, doc: str) -> Any:
         if value is None:
             raise TypeError(f"{name} must be an array; got None")
         if value is not bodies.live(name):  # as after `+=`
-            bodies.write(name, bodies.everyone, edits.convert(bodies, {name: value}, bodies.count)[0][name])
+            bodies.write(
+                name, bodies.everyone, arguments.convert(bodies, {name: value}, bodies.count)[0][name]
+            )
 
     doc += " Live and writable; assigning copies into it. Fetch it again after `add` or `remove`."
     return property(lambda self: self._simulation.bodies.live(name), assign, doc=doc)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._plane import Plane
+from .._geometry.plane import Plane
 from .._storage import planes
 from .base import WorldBase
 

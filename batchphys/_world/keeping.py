@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from .._backends import resolve_backend
-from .._files import File, check_format, read_archive, write_archive
 from .._snapshots import parts as cutting
 from .._snapshots import restore
 from .._snapshots.snapshot import KIND, VERSION, Functions, Snapshot, take
+from .._support.archives import File, check_format, read_archive, write_archive
 from .base import WorldBase
 
 _Named = Mapping[str, Callable[..., Any] | None]

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._event import Event
 from .._models.builtin import AttachedModel, BuiltinModel
 from .._models.state import Loads, State
-from .._storage.edits import ARGUMENTS, USER_STATE
+from .._storage.arguments import ARGUMENTS, USER_STATE
 from .._storage.fields import field
 from .._storage.simulation import EventEntry, ModelEntry, event_field
+from .._support import checks
 from .base import WorldBase
 from .bodies import frozen
+from .event import Event
 
 _RESERVED = frozenset({*ARGUMENTS, *dir(State), *dir(Event), "count", "where", "self"})
 
@@ -53,7 +53,7 @@ class WorldModels(WorldBase):
         """
         simulation = self._simulation
         simulation.require_idle("add a force model")
-        gravitational = _checks.flag("gravitational", gravitational)
+        gravitational = checks.flag("gravitational", gravitational)
         if isinstance(model, BuiltinModel):
             entry = ModelEntry(AttachedModel(model, simulation.bodies), gravitational or model._gravitational)
         else:
@@ -105,12 +105,12 @@ class WorldModels(WorldBase):
         """
         simulation = self._simulation
         simulation.require_idle("add state")
-        _checks.label("name", name, simulation.user_state)
+        checks.label("name", name, simulation.user_state)
         if not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_") or name in _RESERVED:
             raise ValueError(
                 f"name must be a public Python identifier that no built-in field has; got {name!r}"
             )
-        value = _checks.stacked("default", default, (), self.dtype)
+        value = checks.stacked("default", default, (), self.dtype)
         if not value.size:
             raise ValueError(f"default must hold at least one number; got shape {value.shape}")
         simulation.user_state[name] = None if derivative is None else _function("derivative", derivative)
@@ -152,8 +152,8 @@ class WorldModels(WorldBase):
         """
         simulation = self._simulation
         simulation.require_idle("add an event")
-        sign = int(np.sign(_checks.number("direction", direction)))
-        entry = EventEntry(_function("function", function), _checks.flag("terminal", terminal), sign)
+        sign = int(np.sign(checks.number("direction", direction)))
+        entry = EventEntry(_function("function", function), checks.flag("terminal", terminal), sign)
         name = _name_for(function, name, "event", simulation.events)
         simulation.events[name] = entry
         simulation.declare_event_fields()
@@ -208,7 +208,7 @@ def _function(name: str, value: Any) -> Callable[..., Any]:
 
 def _name_for(function: Any, name: str | None, fallback: str, taken: Collection[str]) -> str:
     if name is not None:
-        return _checks.label("name", name, taken)
+        return checks.label("name", name, taken)
     own = (
         function._name
         if isinstance(function, BuiltinModel)

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable
 
-from .. import _checks
 from .._recording.recorder import Recorder
 from .._recording.recording import Recording
 from .._storage.selection import Where
+from .._support import checks
 from .base import WorldBase
 
 
@@ -56,8 +56,8 @@ class WorldRecording(WorldBase):
         """
         simulation = self._simulation
         simulation.require_idle("record")
-        steps, every = _checks.whole_number("steps", steps), _checks.whole_number("every", every, least=1)
-        progress = _checks.flag("progress", progress)
+        steps, every = checks.whole_number("steps", steps), checks.whole_number("every", every, least=1)
+        progress = checks.flag("progress", progress)
         with Recorder(self, fields=fields, where=where, file=file) as recorder:
             if file is None:
                 recorder._tape.reserve(steps // every + 1)

@@ -6,11 +6,11 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
 from .._stepping import kinematics
 from .._stepping.loads import Load
 from .._storage.clock import NEARLY_A_STEP, countable_steps
 from .._storage.selection import Where, select_rows
+from .._support import checks
 from .base import WorldBase
 
 
@@ -36,7 +36,7 @@ class WorldStepping(WorldBase):
             Show a bar once the call has taken two seconds, in a terminal or a notebook, if tqdm is installed.
         """
         if type(steps) is not int or steps < 0:
-            steps = _checks.whole_number("steps", steps)
+            steps = checks.whole_number("steps", steps)
         self._stepper.advance(steps, self._simulation.fixed_dt, progress)
 
     def step_simulation(self, dt: float, max_substeps: int | None = 1, fixed_dt: float | None = None) -> int:
@@ -60,9 +60,9 @@ class WorldStepping(WorldBase):
         simulation = self._simulation
         clock = simulation.clock
         frame = clock.plan(
-            _checks.number("dt", dt, least=0),
-            None if max_substeps is None else _checks.whole_number("max_substeps", max_substeps),
-            simulation.fixed_dt if fixed_dt is None else _checks.positive_number("fixed_dt", fixed_dt),
+            checks.number("dt", dt, least=0),
+            None if max_substeps is None else checks.whole_number("max_substeps", max_substeps),
+            simulation.fixed_dt if fixed_dt is None else checks.positive_number("fixed_dt", fixed_dt),
             latency=simulation.interpolation == "latency",
         )
         self._stepper.advance(frame.steps, frame.h)
@@ -95,7 +95,7 @@ class WorldStepping(WorldBase):
         """
         simulation = self._simulation
         simulation.require_idle("step")
-        time_limit = _checks.number("time_limit", time_limit, least=0)
+        time_limit = checks.number("time_limit", time_limit, least=0)
         steps = math.ceil(countable_steps("time_limit", time_limit, simulation.fixed_dt) - NEARLY_A_STEP)
         steps = 0 if simulation.all_held() else steps
         self._stepper.advance(steps, simulation.fixed_dt, progress, 1, simulation.all_held)

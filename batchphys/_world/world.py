@@ -1,6 +1,6 @@
 """`World` itself."""
 
-from .._options import method_name
+from .._storage.options import method_name
 from .bodies import WorldBodies
 from .contact import WorldContact
 from .keeping import WorldKeeping

@@ -2,7 +2,7 @@
 
 from ..._trace.ops import Mask, Real, maximum, minimum, sqrt, where
 from ..algebra import Vector
-from ..method import Problem
+from ..methods.problem import Problem
 from ..transform import Motion
 from .plane import PlaneView
 from .solver import Contact, Twist

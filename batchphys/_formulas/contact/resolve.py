@@ -7,8 +7,8 @@ from ..._trace.ops import Mask, Real, any_of, equal, maximum, minimum, repeat, s
 from .. import rotation
 from ..algebra import ZERO, Matrix, Vector
 from ..columns import TracedColumns
-from ..euler import euler_step
-from ..method import Problem, Solution
+from ..methods.euler import euler_step
+from ..methods.problem import Problem, Solution
 from ..transform import Motion
 from . import solver
 from .impact import Impact

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from . import _checks
-from ._formulas.rotation import SERIES_RANGE
-from ._formulas.transform import Turning
+from .._formulas.rotation import SERIES_RANGE
+from .._formulas.transform import Turning
+from .._support import checks
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,10 @@ class Euler:
     rotation: str = "exp"
 
     def __post_init__(self) -> None:
-        _checks.one_of("gyroscopic", self.gyroscopic, ("implicit", "explicit", "none"))
-        _checks.one_of("rotation", self.rotation, ("exp", "derivative"))
+        checks.one_of("gyroscopic", self.gyroscopic, ("implicit", "explicit", "none"))
+        checks.one_of("rotation", self.rotation, ("exp", "derivative"))
         if self.max_angular_step is not None:
-            angle = _checks.positive_number("max_angular_step", self.max_angular_step)
+            angle = checks.positive_number("max_angular_step", self.max_angular_step)
             object.__setattr__(self, "max_angular_step", angle)
 
 
@@ -69,12 +69,12 @@ class Sleep:
 
     def __post_init__(self) -> None:
         for name in ("linear", "angular", "time"):
-            object.__setattr__(self, name, _checks.number(name, getattr(self, name), least=0))
+            object.__setattr__(self, name, checks.number(name, getattr(self, name), least=0))
 
 
 def as_method(method: Any) -> Method:
     """Return the method object for a name or an object."""
-    return method if isinstance(method, Method) else METHODS[_checks.one_of("method", method, METHODS)]()
+    return method if isinstance(method, Method) else METHODS[checks.one_of("method", method, METHODS)]()
 
 
 def method_name(method: Method) -> str:
@@ -87,7 +87,7 @@ def as_sleep(sleeping: Any) -> Sleep | None:
     if isinstance(sleeping, Sleep):
         return sleeping
     try:
-        return Sleep() if _checks.flag("sleeping", sleeping) else None
+        return Sleep() if checks.flag("sleeping", sleeping) else None
     except TypeError:
         raise TypeError(f"sleeping must be True, False or a Sleep; got {sleeping!r}") from None
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._trace.ops import Mask, Real
-from .algebra import Vector
-from .body import Body, Loads
-from .transform import Motion, Turning
+from ..._trace.ops import Mask, Real
+from ..algebra import Vector
+from ..body import Body, Loads
+from ..transform import Motion, Turning
 
 
 class Problem(NamedTuple):

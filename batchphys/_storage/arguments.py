@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
 from .._formulas import solids
 from .._formulas.algebra import Vector
 from .._formulas.body import gyroscopic_ratios
-from .._meshes import MeshData
-from .._shapes import Mesh, Shape
+from .._geometry.meshes import MeshData
+from .._geometry.shapes import Mesh, Shape
+from .._support import checks
 from . import inertia
 from .bodies import Bodies, Rows
 
@@ -19,38 +19,38 @@ USER_STATE = "state:"  # the prefix of the fields that users declare
 
 
 def _floats(*item: int) -> Callable[..., np.ndarray]:
-    return lambda name, value, count, dtype: _checks.per_body(name, value, item, count, dtype)
+    return lambda name, value, count, dtype: checks.per_body(name, value, item, count, dtype)
 
 
 def _filled(name: str, value: Any, item: tuple[int, ...], count: int | None, dtype: Any) -> np.ndarray:
     """Like `per_body`, but one number fills the whole item."""
-    array = _checks.real_array(name, value, dtype)
-    return _checks.per_body(name, array if array.ndim else np.full(item, array), item, count, dtype)
+    array = checks.real_array(name, value, dtype)
+    return checks.per_body(name, array if array.ndim else np.full(item, array), item, count, dtype)
 
 
 def _masks(*item: int) -> Callable[..., np.ndarray]:
     def convert(name: str, value: Any, count: int | None, _: Any) -> np.ndarray:
         array = _filled(name, value, item, count, np.float32)
-        _checks.require_all(name, (array == 0) | (array == 1), array, "True or False", len(item))
+        checks.require_all(name, (array == 0) | (array == 1), array, "True or False", len(item))
         return array.astype(bool)
 
     return convert
 
 
 def _quaternions(name: str, value: Any, count: int | None, dtype: Any) -> np.ndarray:
-    unit = _checks.unit_quaternions(name, value, np.float64)
-    return _checks.require_one_or_many(name, unit, (4,), count).astype(dtype, copy=False)
+    unit = checks.unit_quaternions(name, value, np.float64)
+    return checks.require_one_or_many(name, unit, (4,), count).astype(dtype, copy=False)
 
 
 def _fractions(name: str, value: Any, count: int | None, dtype: Any) -> np.ndarray:
-    return _checks.per_body_in_range(name, value, count, dtype, most=1)
+    return checks.per_body_in_range(name, value, count, dtype, most=1)
 
 
 def _masses(name: str, value: Any, count: int | None, dtype: Any) -> np.ndarray:
     """Refuse a mass that would round to zero, and so turn static, or whose inverse would overflow."""
-    wide, least = _checks.per_body_in_range(name, value, count), float(np.finfo(dtype).tiny)
-    _checks.require_all(name, (wide >= least) | (wide == 0), wide, f"zero or at least {least:.2g} in {dtype}")
-    return _checks.per_body(name, wide, (), count, dtype)
+    wide, least = checks.per_body_in_range(name, value, count), float(np.finfo(dtype).tiny)
+    checks.require_all(name, (wide >= least) | (wide == 0), wide, f"zero or at least {least:.2g} in {dtype}")
+    return checks.per_body(name, wide, (), count, dtype)
 
 
 def _shape_sizes(name: str, value: Any, count: int | None, dtype: Any) -> np.ndarray:
@@ -58,8 +58,8 @@ def _shape_sizes(name: str, value: Any, count: int | None, dtype: Any) -> np.nda
         raise TypeError(f"{name} must be a Sphere, Box, Capsule, Cylinder, Cone or Mesh; got {value!r}")
     if value._sizes.ndim == 2 and count is not None and len(value._sizes) not in (1, count):
         raise ValueError(f"{name} must have one size, or {count} for one per body; got {len(value._sizes)}")
-    sizes = _checks.per_body(name, value._sizes, (3,), count, dtype)
-    _checks.require_all(name, sizes > 0, value._sizes, f"of a size that is positive in {dtype}", 1)
+    sizes = checks.per_body(name, value._sizes, (3,), count, dtype)
+    checks.require_all(name, sizes > 0, value._sizes, f"of a size that is positive in {dtype}", 1)
     return sizes
 
 
@@ -70,9 +70,9 @@ ARGUMENTS: dict[str, tuple[Callable[..., np.ndarray], int]] = {
     "linear_velocities": (_floats(3), 1),
     "angular_velocities": (_floats(3), 1),
     "masses": (_masses, 0),
-    "densities": (_checks.per_body_in_range, 0),
+    "densities": (checks.per_body_in_range, 0),
     "inertias": (lambda name, value, count, dtype: _filled(name, value, (3,), count, dtype), 1),
-    "inertia_tensors": (lambda name, value, count, _: _checks.per_body(name, value, (3, 3), count), 2),
+    "inertia_tensors": (lambda name, value, count, _: checks.per_body(name, value, (3, 3), count), 2),
     "shape": (_shape_sizes, 1),
     "linear_damping": (_fractions, 0),
     "angular_damping": (_fractions, 0),
@@ -80,9 +80,9 @@ ARGUMENTS: dict[str, tuple[Callable[..., np.ndarray], int]] = {
     "linear_locks": (_masks(3), 1),
     "angular_locks": (_masks(3), 1),
     "kinematic": (_masks(), 0),
-    "friction": (_checks.per_body_in_range, 0),
+    "friction": (checks.per_body_in_range, 0),
     "restitution": (_fractions, 0),
-    "rolling_friction": (_checks.per_body_in_range, 0),
+    "rolling_friction": (checks.per_body_in_range, 0),
 }
 _OF_MASS = frozenset({"masses", "densities", "inertias", "inertia_tensors", "shape", "kinematic"})
 
@@ -178,7 +178,7 @@ def _complete_mass(
             values["principal_axes"] = np.where(follows, axes, merged("principal_axes"))
 
     name = "inertias" if tensors is None else "inertia_tensors"
-    moments = _checks.stacked(name, merged("inertias"), (3,), dtype)
+    moments = checks.stacked(name, merged("inertias"), (3,), dtype)
     if "inertias" in values:
         values["inertias"] = moments
     check_inertia(name, moments, merged("masses"), merged("kinematic"), tensors)
@@ -196,7 +196,7 @@ def check_inertia(
     if not good.all():
         shown, item = (moments, (3,)) if tensors is None else (tensors, (3, 3))
         shown = np.broadcast_to(shown, good.shape + item)
-        _checks.require_all(name, good, shown, "positive definite for a dynamic body", len(item))
+        checks.require_all(name, good, shown, "positive definite for a dynamic body", len(item))
 
 
 def derived(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._formulas.rotation import is_ordinary
+from .._formulas.rotation import is_ordinary
 
 
 def one_of(name: str, value: Any, options: Collection[str]) -> str:

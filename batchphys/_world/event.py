@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ._storage.edits import USER_STATE
-from ._storage.simulation import Simulation, event_field
+from .._storage.arguments import USER_STATE
+from .._storage.simulation import Simulation, event_field
 
 
 def _result(name: str, doc: str) -> Any:

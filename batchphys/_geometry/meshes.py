@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ._extras import require
-from ._obj import read_obj
+from .._support.extras import require
+from .obj import read_obj
 
 _NO_VOLUME = 1e-14  # in a mesh of about unit size
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from . import _checks
+from .._support import checks
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -37,7 +37,7 @@ class Profiler:
 
     @enabled.setter
     def enabled(self, value: bool) -> None:
-        self._enabled = _checks.flag("enabled", value)
+        self._enabled = checks.flag("enabled", value)
 
     def reset(self) -> None:
         """Forget what has been counted."""

@@ -1,10 +1,10 @@
 """A symplectic splitting: kick, free rotation, kick (Dullweber, Leimkuhler and McLachlan 1997)."""
 
-from .._trace.ops import Real
-from . import rotation
-from .algebra import Vector, determinant
-from .method import Problem, Solution
-from .transform import Motion
+from ..._trace.ops import Real
+from .. import rotation
+from ..algebra import Vector, determinant
+from ..transform import Motion
+from .problem import Problem, Solution
 
 _SPLITTING = ((0, 0.5), (1, 0.5), (2, 1.0), (1, 0.5), (0, 0.5))  # principal axis, and share of the step
 

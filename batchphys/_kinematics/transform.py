@@ -7,13 +7,13 @@ import threading
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks
-from ._backends import kernel_type, resolve_backend
-from ._backends.kernel import Kernel
-from ._formulas import kernels
-from ._options import Euler, turning_of
-from ._rows import allocate_rows
-from ._trace.program import trace_formula
+from .._backends import kernel_type, resolve_backend
+from .._backends.kernel import Kernel
+from .._backends.rows import allocate_rows
+from .._formulas import kernels
+from .._storage.options import Euler, turning_of
+from .._support import checks
+from .._trace.program import trace_formula
 
 _WORTH_LOADING_NUMBA = 1000  # bodies
 
@@ -64,16 +64,16 @@ def integrate_transform(
     """
     turning = turning_of(Euler(max_angular_step=max_angular_step, rotation=rotation))
     inputs = {
-        "positions": _checks.shaped("positions", positions, (3,)),
-        "quaternions": _checks.scalar_last(
-            "quaternions", quaternions, None, _checks.flag("scalar_first", scalar_first)
+        "positions": checks.shaped("positions", positions, (3,)),
+        "quaternions": checks.scalar_last(
+            "quaternions", quaternions, None, checks.flag("scalar_first", scalar_first)
         ),
-        "linear_velocities": _checks.shaped("linear_velocities", linear_velocities, (3,)),
-        "angular_velocities": _checks.shaped("angular_velocities", angular_velocities, (3,)),
+        "linear_velocities": checks.shaped("linear_velocities", linear_velocities, (3,)),
+        "angular_velocities": checks.shaped("angular_velocities", angular_velocities, (3,)),
     }
     dtype = np.result_type(*(array.dtype for array in inputs.values()))
-    inputs["dt"] = _checks.stacked("dt", dt, (), dtype)[..., None]
-    shape = _checks.common_shape(**{name: array.shape[:-1] for name, array in inputs.items()})
+    inputs["dt"] = checks.stacked("dt", dt, (), dtype)[..., None]
+    shape = checks.common_shape(**{name: array.shape[:-1] for name, array in inputs.items()})
     small = backend == "auto" and math.prod(shape) < _WORTH_LOADING_NUMBA
     kernel = _kernel(
         resolve_backend("numpy" if small else backend), dtype, turning.rule, threading.get_ident()
@@ -82,8 +82,8 @@ def integrate_transform(
     poses, sound = _run(kernel, inputs, shape, turning.limit)
     if not sound:  # find the culprit; if there is none, a quaternion was only very long or very short
         for name, array in inputs.items():
-            _checks.require_finite(name, array, 1)
-        inputs["quaternions"] = _checks.unit_quaternions("quaternions", inputs["quaternions"])
+            checks.require_finite(name, array, 1)
+        inputs["quaternions"] = checks.unit_quaternions("quaternions", inputs["quaternions"])
         poses, _ = _run(kernel, inputs, shape, turning.limit)
     turned = np.roll(poses[:, 3:], 1, axis=1) if scalar_first else poses[:, 3:]
     return poses[:, :3].reshape(*shape, 3), turned.reshape(*shape, 4)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks, quaternion
-from ._formulas import coning, rotation
-from ._formulas.algebra import Vector
+from .. import quaternion
+from .._formulas import coning, rotation
+from .._formulas.algebra import Vector
+from .._support import checks
 
 
 def integrate_gyro(
@@ -50,7 +51,7 @@ def integrate_gyro(
     """
     if (rates is None) == (increments is None):
         raise TypeError(f"give either rates or increments; got {'neither' if rates is None else 'both'}")
-    scalar_first = _checks.flag("scalar_first", scalar_first)
+    scalar_first = checks.flag("scalar_first", scalar_first)
     seconds = _seconds(times)
     if increments is None:
         name, find_turns = "rates", coning.turns_from_rates
@@ -80,27 +81,27 @@ def _seconds(times: Any) -> np.ndarray:
         # Subtracting first keeps the nanoseconds, which float64 cannot hold beside a date.
         stamps = np.asarray(times, f"{times.dtype.kind}8[ns]")
         times = (stamps - stamps.flat[:1]) / np.timedelta64(1, "s")
-    seconds = _checks.real_array("times", times)
+    seconds = checks.real_array("times", times)
     if seconds.ndim != 1 or not len(seconds):
         raise ValueError(f"times must have shape (T,), with at least one stamp; got {seconds.shape}")
-    _checks.require_finite("times", seconds)
-    _checks.require_all("times", np.diff(seconds, prepend=-np.inf) > 0, seconds, "strictly increasing")
+    checks.require_finite("times", seconds)
+    checks.require_all("times", np.diff(seconds, prepend=-np.inf) > 0, seconds, "strictly increasing")
     return seconds
 
 
 def _samples(name: str, value: ArrayLike | None, lengths: list[int]) -> np.ndarray:
-    samples = _checks.real_array(name, value)
+    samples = checks.real_array(name, value)
     if samples.ndim not in (2, 3) or samples.shape[-1] != 3 or len(samples) not in lengths:
         expected = ", or ".join(f"({length}, 3) or ({length}, N, 3)" for length in lengths)
         raise ValueError(f"{name} must have shape {expected}, for {lengths[0]} times; got {samples.shape}")
-    return _checks.require_finite(name, samples, 1)
+    return checks.require_finite(name, samples, 1)
 
 
 def _start(initial: ArrayLike | None, gyros: tuple[int, ...], scalar_first: bool) -> np.ndarray:
     if initial is None:
         return np.array([0.0, 0.0, 0.0, 1.0])
-    start = _checks.unit_quaternions("initial", initial, np.float64, scalar_first=scalar_first)
-    return _checks.require_one_or_many("initial", start, (4,), gyros[0] if gyros else 1)
+    start = checks.unit_quaternions("initial", initial, np.float64, scalar_first=scalar_first)
+    return checks.require_one_or_many("initial", start, (4,), gyros[0] if gyros else 1)
 
 
 def _accumulate(factors: np.ndarray) -> None:

@@ -1,11 +1,11 @@
 """Runge-Kutta-Munthe-Kaas: classical RK4, with the attitude as a rotation vector from the step's start."""
 
-from .._trace.ops import Real
-from . import rotation
-from .algebra import ZERO, Matrix, Vector
-from .body import Loads
-from .method import Problem, Solution
-from .transform import Motion
+from ..._trace.ops import Real
+from .. import rotation
+from ..algebra import ZERO, Matrix, Vector
+from ..body import Loads
+from ..transform import Motion
+from .problem import Problem, Solution
 
 
 def rk4_step(problem: Problem) -> Solution:

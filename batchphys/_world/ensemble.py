@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import _checks
-from ._backends.kernel import thread_cap
-from ._models.calls import blamed_on
-from ._progress import Progress
-from ._snapshots import parts as cutting
-from ._snapshots.snapshot import Snapshot, take
-from ._world.world import World
+from .._backends.kernel import thread_cap
+from .._models.calls import blamed_on
+from .._snapshots import parts as cutting
+from .._snapshots.snapshot import Snapshot, take
+from .._support import checks
+from .._support.progress import Progress
+from .world import World
 
 _Result = TypeVar("_Result")
 
@@ -52,7 +52,7 @@ def run_parts(
     """
     if not isinstance(world, World):
         raise TypeError(f"world must be a World; got {world!r}")
-    steps = _checks.whole_number("steps", steps)
+    steps = checks.whole_number("steps", steps)
     if parts is None:
         parts = (sum(executor.nthreads().values()) if _is_dask(executor) else os.cpu_count()) or 1
     whole = take(world._simulation)
@@ -115,14 +115,14 @@ def run_study(
     run: Callable[..., Any]
     if steps is None:
         run = functools.partial(
-            World.run_until_stopped, time_limit=_checks.number("time_limit", time_limit, least=0)
+            World.run_until_stopped, time_limit=checks.number("time_limit", time_limit, least=0)
         )
     else:
-        run = functools.partial(World.step, steps=_checks.whole_number("steps", steps))
-    seed = _checks.whole_number("seed", seed)
+        run = functools.partial(World.step, steps=checks.whole_number("steps", steps))
+    seed = checks.whole_number("seed", seed)
     tasks = {
         f"part {index}": functools.partial(_study_part, build, run, reduce, seed, index)
-        for index in range(_checks.whole_number("parts", parts, least=1))
+        for index in range(checks.whole_number("parts", parts, least=1))
     }
     return _run_all(tasks, executor, threads, progress)
 
@@ -159,7 +159,7 @@ def _is_dask(executor: Any) -> bool:
 def _run_all(
     tasks: Mapping[str, Callable[[], Any]], executor: Any, threads: int, progress: bool
 ) -> list[Any]:
-    threads = _checks.whole_number("threads", threads, least=1)
+    threads = checks.whole_number("threads", threads, least=1)
     if executor is not None and not callable(getattr(executor, "submit", None)):
         raise TypeError(f"executor must be a concurrent.futures executor or a Dask client; got {executor!r}")
     results = dict.fromkeys(tasks)

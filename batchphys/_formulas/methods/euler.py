@@ -1,9 +1,9 @@
 """Bullet's semi-implicit Euler step."""
 
-from .._trace.ops import Real, multiply_add, select
-from .algebra import ZERO, Vector
-from .body import Body
-from .method import Problem, Solution
+from ..._trace.ops import Real, multiply_add, select
+from ..algebra import ZERO, Vector
+from ..body import Body
+from .problem import Problem, Solution
 
 
 def euler_step(problem: Problem, gyroscopic: str) -> Solution:

@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks
-from ._formulas.solids import BOX, CAPSULE, CONE, CYLINDER, MESH, SPHERE
-from ._meshes import MeshData, read_mesh
+from .._formulas.solids import BOX, CAPSULE, CONE, CYLINDER, MESH, SPHERE
+from .._support import checks
+from .meshes import MeshData, read_mesh
 
 
 def _lengths(name: str, value: ArrayLike, item: tuple[int, ...] = ()) -> np.ndarray:
-    array = _checks.per_body(name, value, item, None).copy()
-    _checks.require_all(name, array > 0, array, "positive", len(item))
+    array = checks.per_body(name, value, item, None).copy()
+    checks.require_all(name, array > 0, array, "positive", len(item))
     array.flags.writeable = False
     return array
 
@@ -78,7 +78,7 @@ class Box(Shape):
     _kind, _arguments = BOX, ("size",)
 
     def __init__(self, size: ArrayLike) -> None:
-        sides = _checks.real_array("size", size)
+        sides = checks.real_array("size", size)
         self._sizes = _lengths("size", sides if sides.ndim else np.full(3, sides), (3,))
 
     @property
@@ -93,7 +93,7 @@ class _Round(Shape):
 
     def __init__(self, radius: ArrayLike, length: ArrayLike) -> None:
         radii, lengths = _lengths("radius", radius), _lengths("length", length)
-        _checks.common_shape(radius=radii.shape, length=lengths.shape)
+        checks.common_shape(radius=radii.shape, length=lengths.shape)
         self._stretch(radii, lengths)
 
     @property

@@ -1,0 +1,1 @@
+"""Shapes, meshes and planes, as users describe them."""

@@ -1,0 +1,1 @@
+"""Poses and attitudes that are carried on outside a world."""
