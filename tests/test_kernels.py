@@ -11,7 +11,8 @@ import batchphys as bp
 from batchphys._backends import kernel_type
 from batchphys._backends.rows import allocate_rows
 from batchphys._trace import ops
-from batchphys._trace.program import CARRIED_MASKS, trace_formula
+from batchphys._trace.pauses import carried_name
+from batchphys._trace.program import trace_formula
 
 NUMBERS = np.arange(1, 38)  # not a whole number of vectors
 
@@ -23,10 +24,12 @@ def run(backend, dtype):
     def run(formula, outputs, values=NUMBERS, paused=None, **tables):
         traced = trace_formula(formula, np.dtype(dtype))
         arrays = {name: np.array(table, dtype) for name, table in tables.items()}
-        for name, rows in {"x": 1, "reply": 1, "out": outputs, **traced.carried_rows}.items():
-            arrays[name] = allocate_rows(rows, len(values), bool if name == CARRIED_MASKS else dtype)
+        for name, rows in {"x": 1, "reply": 1, "out": outputs}.items():
+            arrays[name] = allocate_rows(rows, len(values), dtype)
+        for kind, rows in traced.carried_rows.items():
+            arrays[carried_name(kind)] = allocate_rows(rows, len(values), kind)
         arrays["x"][0, : len(values)] = values
-        for program, fraction in zip(traced.programs, (*traced.pauses, None), strict=True):
+        for program, fraction in zip(traced.programs, (*traced.requests, None), strict=True):
             kernel_type(backend)(program).bind_all(arrays).run(len(values))
             if fraction is not None:
                 paused(fraction, arrays)
@@ -153,7 +156,7 @@ def test_the_compiled_euler_step_uses_vector_instructions(dtype):
     world.step()
     ((kernel,),) = world._stepper._kernels.values()
     # Code from the disk cache cannot be inspected, so compile it again.
-    function = numba.cfunc("void(int64, int64, int64)", error_model="numpy")(kernel._function._pyfunc)
+    function = numba.cfunc("void(int64, int64, int64, int64)", error_model="numpy")(kernel._function._pyfunc)
     assembly = function._library.get_asm_str()
     x86 = re.findall(r"\bv?(?:add|sub|mul|div|sqrt|fn?m(?:add|sub)\d+)([ps][sd])\b", assembly)
     arm = re.findall(r"\bf(?:add|sub|mul|div|sqrt|ml[as])(?:\.|\s+v\d+\.)(2d|4s)", assembly)

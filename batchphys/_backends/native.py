@@ -45,12 +45,12 @@ def fetch_add(typing: Any, address: Any, value: Any) -> Any:
 
 
 @intrinsic
-def call(typing: Any, function: Any, first: Any, second: Any, third: Any) -> Any:
-    """Call the C function at an address with three words. One that takes fewer ignores the rest."""
+def call(typing: Any, function: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
+    """Call the C function at an address with four words. One that takes fewer ignores the rest."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
-        pointer = ir.FunctionType(ir.VoidType(), [_WORD] * 3).as_pointer()
+        pointer = ir.FunctionType(ir.VoidType(), [_WORD] * 4).as_pointer()
         builder.call(builder.inttoptr(arguments[0], pointer), arguments[1:])
         return context.get_dummy_value()
 
-    return types.void(*[types.int64] * 4), generate
+    return types.void(*[types.int64] * 5), generate

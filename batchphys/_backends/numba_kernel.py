@@ -9,8 +9,10 @@ import numba
 import numpy as np
 from numba import types
 
+from .._trace import operations
 from .._trace.program import Program
-from . import vector_loop
+from .._trace.verify import INTERLEAVED
+from . import lanes, vector_loop, vector_memory
 from .kernel import Kernel, thread_cap
 from .native import compile_cached, intrinsic
 from .threads import MAX_THREADS, helpers, run_alone
@@ -31,52 +33,55 @@ class NumbaKernel(Kernel):
         self._function = _compile(program)
         self._address = self._function.address
         self._entries = {name: 2 * index for index, name in enumerate(program.arrays)}
-        self._directory = np.zeros(2 * len(program.arrays) + 1, np.int64)
+        self._directory = np.zeros(2 * len(program.arrays), np.int64)
         self._directory_address = self._directory.ctypes.data
-        self._tally_address = self._directory[-1:].ctypes.data  # a spare word, until a tally is bound
         cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
         self._most_threads = min(threads or cores, MAX_THREADS)
-        self._work = program.usual_cost * program.dtype.itemsize
+        self._work = program.usual_costs.total() * program.dtype.itemsize
 
-    def bind(self, name: str, array: np.ndarray) -> None:
-        """Use `array` wherever the program names it."""
-        if self.arrays.get(name) is array:  # asking for an address is slow
-            return
-        self.arrays[name] = array
-        if name == "tally":
-            self._tally_address = array.ctypes.data
-        else:
-            entry = self._entries[name]
-            self._directory[entry] = array.ctypes.data
-            self._directory[entry + 1] = array.shape[-1]
+    def count_steps_in(self, tally: np.ndarray) -> None:
+        """Add the steps of each run to this one int64."""
+        super().count_steps_in(tally)
+        self._tally_address = tally.ctypes.data
 
-    def run(self, count: int, steps: int = 1) -> None:
+    def run(self, count: int, steps: int = 1, first: int = 0) -> None:
         """Run the program `steps` times on the first `count` bodies."""
+        if count > self._room:
+            self._require_room(count)
         threads = count * steps * self._work // _WORK_PER_THREAD
         if threads < 2 or (threads := min(threads, self._most_threads, thread_cap.get())) < 2:
-            run_alone(self._address, self._directory_address, count, steps, self._tally_address)
+            run_alone(self._address, self._directory_address, count, first, steps, self._tally_address)
         else:
-            helpers().run(self._address, self._directory_address, count, steps, self._tally_address, threads)
+            helpers().run(
+                threads, self._address, self._directory_address, count, first, steps, self._tally_address
+            )
+
+    def _note_binding(self, name: str, array: np.ndarray) -> None:
+        entry = self._entries[name]
+        self._directory[entry] = array.ctypes.data
+        self._directory[entry + 1] = array.shape[
+            -2 if self.program.arrays[name].layout == INTERLEAVED else -1
+        ]
 
 
 def _lanes(program: Program) -> int:
     """Several hardware vectors hide each other's latency, until a long program runs out of registers."""
-    return (128 if program.usual_cost < 250 else 64) // program.dtype.itemsize
+    return (128 if program.usual_costs.total() < 250 else 64) // program.dtype.itemsize
 
 
 @intrinsic(prefer_literal=True)
-def _loop(typing: Any, digest: Any, directory: Any, start: Any, stop: Any) -> Any:
+def _loop(typing: Any, digest: Any, directory: Any, start: Any, stop: Any, step: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         program = _programs[digest.literal_value]
         vector_loop.VectorLoop(builder, program, _lanes(program)).emit(*arguments[1:])
         return context.get_dummy_value()
 
-    return types.void(digest, directory, start, stop), generate
+    return types.void(digest, directory, start, stop, step), generate
 
 
 @functools.cache
 def _emitter_source() -> str:
-    return inspect.getsource(vector_loop)
+    return "".join(map(inspect.getsource, (operations, lanes, vector_memory, vector_loop)))
 
 
 @functools.lru_cache(maxsize=256)
@@ -91,8 +96,8 @@ def _compile(program: Program) -> Any:
 
 @functools.cache
 def _compile_digest(digest: str) -> Any:
-    def kernel(directory: int, start: int, stop: int) -> None:
-        _loop(digest, directory, start, stop)
+    def kernel(directory: int, start: int, stop: int, step: int) -> None:
+        _loop(digest, directory, start, stop, step)
 
     kernel.__name__ = kernel.__qualname__ = f"kernel_{digest}"
-    return compile_cached(numba.cfunc, "void(int64, int64, int64)", kernel)
+    return compile_cached(numba.cfunc, "void(int64, int64, int64, int64)", kernel)

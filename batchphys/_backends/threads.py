@@ -26,7 +26,7 @@ _LEFT_TO_OWNER = 3  # chunks; moving them to another cache and back would cost m
 _IDLE_SPINS = 1000  # a few hundred microseconds: enough to bridge the gap between two calls of step()
 
 # The board is shared memory. These are byte offsets; words that different threads write are a line apart.
-_KERNEL, _DIRECTORY, _COUNT, _STEPS, _THREADS, _OPEN_JOB = range(0, 48, 8)
+_KERNEL, _DIRECTORY, _COUNT, _FIRST, _STEPS, _THREADS, _OPEN_JOB = range(0, 56, 8)
 _YIELD, _ACQUIRE, _RELEASE = range(64, 88, 8)
 _TAKEN, _JOBS, _HELPERS_INSIDE = 128, 136, 192
 _SEATS, _SEAT_BYTES = 256, 128
@@ -34,16 +34,16 @@ _NEXT_CHUNK, _PRESENT, _ASLEEP, _BELL = 0, 8, 64, 72  # within a seat
 
 
 @register_jitable
-def _run_range(kernel: int, directory: int, start: int, stop: int, steps: int) -> None:
+def _run_range(kernel: int, directory: int, start: int, stop: int, first: int, steps: int) -> None:
     stride = _CACHED_BODIES if steps > 1 else stop
     while start < stop:
-        for _ in range(steps):
-            call(kernel, directory, start, min(start + stride, stop))
+        for step in range(first, first + steps):
+            call(kernel, directory, start, min(start + stride, stop), step)
         start += stride
 
 
-def _run_alone(kernel: int, directory: int, count: int, steps: int, tally: int) -> None:
-    _run_range(kernel, directory, 0, count, steps)
+def _run_alone(kernel: int, directory: int, count: int, first: int, steps: int, tally: int) -> None:
+    _run_range(kernel, directory, 0, count, first, steps)
     fetch_add(tally, steps)
 
 
@@ -65,20 +65,20 @@ def _work(board: int, seat: int) -> None:
             if chunk >= end:
                 break
             stop = min((chunk + 1) * size, count)
-            _run_range(
-                load(board + _KERNEL), load(board + _DIRECTORY), chunk * size, stop, load(board + _STEPS)
-            )
+            kernel, directory = load(board + _KERNEL), load(board + _DIRECTORY)
+            _run_range(kernel, directory, chunk * size, stop, load(board + _FIRST), load(board + _STEPS))
 
 
 def _run_shared(
-    kernel: int, directory: int, count: int, steps: int, tally: int, board: int, threads: int
+    kernel: int, directory: int, count: int, first: int, steps: int, tally: int, board: int, threads: int
 ) -> None:
     if exchange(board + _TAKEN, 1):  # another world, in another Python thread, has the helpers
-        _run_range(kernel, directory, 0, count, steps)
+        _run_range(kernel, directory, 0, count, first, steps)
     else:
         exchange(board + _KERNEL, kernel)
         exchange(board + _DIRECTORY, directory)
         exchange(board + _COUNT, count)
+        exchange(board + _FIRST, first)
         exchange(board + _STEPS, steps)
         exchange(board + _THREADS, threads)
         for seat in range(threads):
@@ -88,11 +88,11 @@ def _run_shared(
         for seat in range(1, threads):
             place = board + _SEATS + seat * _SEAT_BYTES
             if load(place + _ASLEEP) and exchange(place + _ASLEEP, 0):
-                call(load(board + _RELEASE), load(place + _BELL), 0, 0)
+                call(load(board + _RELEASE), load(place + _BELL), 0, 0, 0)
         _work(board, 0)
         exchange(board + _OPEN_JOB, 0)
         while load(board + _HELPERS_INSIDE):
-            call(load(board + _YIELD), 0, 0, 0)
+            call(load(board + _YIELD), 0, 0, 0, 0)
         exchange(board + _TAKEN, 0)
     fetch_add(tally, steps)
 
@@ -112,12 +112,12 @@ def _serve(board: int, seat: int) -> None:
             fetch_add(board + _HELPERS_INSIDE, -1)
         elif idle < _IDLE_SPINS:
             idle += 1
-            call(load(board + _YIELD), 0, 0, 0)
+            call(load(board + _YIELD), 0, 0, 0, 0)
         else:
             exchange(place + _ASLEEP, 1)
             job = load(board + _OPEN_JOB)  # one that opened just now may have seen us awake
             if job == 0 or job == finished or exchange(place + _ASLEEP, 0) == 0:
-                call(load(board + _ACQUIRE), load(place + _BELL), 1, 0)
+                call(load(board + _ACQUIRE), load(place + _BELL), 1, 0, 0)
             idle = 0
 
 
@@ -151,11 +151,11 @@ class Helpers:
         self._hiring = threading.Lock()
         self._run_shared, self._serve = _compiled_for_sharing()
 
-    def run(self, kernel: int, directory: int, count: int, steps: int, tally: int, threads: int) -> None:
-        """Like `run_alone`, on up to `threads` threads."""
+    def run(self, threads: int, *job: int) -> None:
+        """Like `run_alone(*job)`, on up to `threads` threads."""
         if threads > self._seats:
             self._hire(threads)
-        self._run_shared(kernel, directory, count, steps, tally, self._board, threads)
+        self._run_shared(*job, self._board, threads)
 
     def _hire(self, threads: int) -> None:
         new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(_address(ctypes.pythonapi.PyThread_allocate_lock))

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from .._trace.memory import Memory
+from .._trace.operations import MASK
 from .algebra import Vector
 from .transform import MOTION_FIELDS, Motion
 
@@ -43,7 +44,9 @@ class TracedColumns(Columns):
         default = self._defaults[name]
         if name not in self.in_use:
             return Vector(default)
-        return Vector(self.memory.read_rows(name, len(default), is_mask=isinstance(default[0], bool)))
+        return Vector(
+            self.memory.read_rows(name, len(default), dtype=MASK if isinstance(default[0], bool) else None)
+        )
 
     def write_motion(self, motion: Motion, prefix: str = "") -> None:
         """Write the pose and the velocities."""

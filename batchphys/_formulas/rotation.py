@@ -77,7 +77,7 @@ def sinc_and_cos(squared: Real, *, in_series_range: bool = False) -> tuple[Real,
         return sin(angle) / angle, cos(angle)
 
     near_zero = series(1), series(0)
-    return near_zero if in_series_range else when(squared > SERIES_RANGE, trigonometric, near_zero)
+    return near_zero if in_series_range else when(squared > SERIES_RANGE, trigonometric, near_zero, rare=True)
 
 
 def exp(rotation_vector: Vector) -> Vector:

@@ -91,9 +91,9 @@ class Load:
 
     def _interleaved(self, values: np.ndarray) -> np.ndarray:
         count = self.simulation.bodies.count
-        return (
-            np.ascontiguousarray(values) if values.size == 3 * count else np.tile(values.ravel(), (count, 1))
-        )
+        if values.shape == (count, 3):
+            return np.ascontiguousarray(values)
+        return np.tile(values.ravel(), (count, 1))
 
     def _wake(self) -> None:
         rows = listed(self.rows)

@@ -8,7 +8,8 @@ from .._backends.rows import allocate_rows
 from .._formulas.step import Variant, step
 from .._storage.options import Sleep, turning_of
 from .._storage.simulation import Simulation
-from .._trace.program import CARRIED_MASKS, trace_formula
+from .._trace.pauses import carried_name
+from .._trace.program import trace_formula
 from . import contact_inputs
 from .events import Events
 from .profiler import Profiler
@@ -52,10 +53,8 @@ class Plan:
         if variant.calls_python:
             self._stages = Stages(simulation, profiler)
             arrays.update(self._stages.arrays)
-            for name, rows in traced.carried_rows.items():
-                arrays[name] = allocate_rows(
-                    rows, bodies.count, bool if name == CARRIED_MASKS else bodies.dtype
-                )
+            for dtype, rows in traced.carried_rows.items():
+                arrays[carried_name(dtype)] = allocate_rows(rows, bodies.count, dtype)
         if simulation.events:
             self._events = Events(
                 simulation, profiler, [name for name in last.program.written if name in bodies.arrays]
@@ -63,10 +62,10 @@ class Plan:
             arrays.update(self._events.arrays)
         for kernel in kernels[variant]:
             kernel.bind_all(arrays)
-        last.bind("tally", simulation.clock.tally)
+        last.count_steps_in(simulation.clock.tally)
 
         self._early = [
-            (profiler._timed("integrate", k.run), f) for k, f in zip(early, traced.pauses, strict=True)
+            (profiler._timed("integrate", k.run), f) for k, f in zip(early, traced.requests, strict=True)
         ]
         self._last = profiler._timed("integrate", last.run)
         self._damped = "retention" in variant.layout.in_use

@@ -1,59 +1,84 @@
 """How a formula reads and writes named arrays."""
 
-from typing import NamedTuple
+from typing import Any
 
-from .graph import Symbol, Trace
+import numpy as np
+
+from .nodes import Form, Node, Pause, Place
+from .operations import WIDE
 from .ops import Real
-
-
-class Place(NamedTuple):
-    """A row of a per-body array, or an entry of a shared table."""
-
-    name: str
-    offset: int
-    interleave: int = 0  # for an array laid out body by body: the number of values that each has
+from .symbols import Trace
 
 
 class Memory:
-    """The arrays of a program: per-body ones of shape (rows, N), and flat tables that all bodies share."""
+    """The arrays of a program: per-body ones of shape (rows, N), and flat tables that all bodies share.
+
+    A `dtype` is by default the program's.
+    """
 
     def __init__(self, trace: Trace) -> None:
-        self._trace = trace
+        self.trace = trace
 
     def round_like_numpy(self) -> None:
         """Fuse nothing from here on, so that the program and a direct call on arrays give the same bits."""
-        self._trace.fuses = False
+        self.trace.fuses = False
 
-    def read(self, name: str, row: int = 0, *, base: Real = None, is_mask: bool = False) -> Real:
+    def step_index(self) -> Real:
+        """Return how many steps have run before this one, in float64."""
+        return self.trace.pure(Form.STEP_INDEX, (), WIDE, None)
+
+    def read(self, name: str, row: int = 0, *, base: Real = None, dtype: np.dtype | None = None) -> Real:
         """Read row `base + row` of a per-body array. `base` must be the same for all bodies."""
-        operands = () if base is None else (self._trace.symbol(base),)
-        return self._trace.append(Symbol(self._trace, "read", operands, Place(name, row), is_mask=is_mask))
+        return self.trace.append(Node(Form.READ, self._base(base), self._type(dtype), Place(name, row)))
 
     def read_rows(
-        self, name: str, count: int, *, base: Real = None, is_mask: bool = False
+        self, name: str, count: int, *, base: Real = None, dtype: np.dtype | None = None
     ) -> tuple[Real, ...]:
         """Read `count` consecutive rows."""
-        return tuple(self.read(name, row, base=base, is_mask=is_mask) for row in range(count))
+        return tuple(self.read(name, row, base=base, dtype=dtype) for row in range(count))
 
-    def read_interleaved(self, name: str, count: int) -> tuple[Real, ...]:
-        """Read the columns of a C-contiguous (N, count) array, which is how users hold their data."""
-        trace = self._trace
-        return tuple(trace.append(Symbol(trace, "read", (), Place(name, i, count))) for i in range(count))
+    def read_interleaved(self, name: str, count: int, *, base: Real = None) -> tuple[Real, ...]:
+        """Read the columns of a C-contiguous (N, count) array, which is how users hold their data.
 
-    def write(self, name: str, values: tuple[Real, ...], *, base: Real = None) -> None:
-        """Write consecutive rows of a per-body array, from row `base` or the first."""
-        for row, value in enumerate(values):
-            operands = tuple(map(self._trace.symbol, (value,) if base is None else (value, base)))
-            self._trace.append(Symbol(self._trace, "write", operands, Place(name, row)))
-
-    def lookup(self, name: str, count: int, *, base: Real = None) -> tuple[Real, ...]:
-        """Read consecutive entries of a table, from `base`, which may differ between bodies."""
-        operands = () if base is None else (self._trace.symbol(base),)
-        uniform = all(operand.uniform for operand in operands)
+        With a `base` the array is (T, N, count), and that chooses along T.
+        """
+        trace, operands = self.trace, self._base(base)
         return tuple(
-            self._trace.pure("lookup", operands, Place(name, i), False, uniform) for i in range(count)
+            trace.append(Node(Form.READ, operands, trace.dtype, Place(name, i, count))) for i in range(count)
         )
 
-    def pause(self, fraction: float, changes: tuple[str, ...]) -> None:
-        """Hand control back to Python, `fraction` of the way through a step, to fill the arrays `changes`."""
-        self._trace.append(Symbol(self._trace, "pause", (), (fraction, changes)))
+    def write(
+        self, name: str, values: tuple[Real, ...], *, base: Real = None, dtype: np.dtype | None = None
+    ) -> None:
+        """Write consecutive rows of a per-body array, from row `base` or the first."""
+        for row, value in enumerate(values):
+            node = self.trace.node(value, dtype)
+            self.trace.append(Node(Form.WRITE, (node, *self._base(base)), node.dtype, Place(name, row)))
+
+    def write_interleaved(self, name: str, values: tuple[Real, ...]) -> None:
+        """Write all the columns of a C-contiguous (N, count) array, outside any branch."""
+        nodes = tuple(map(self.trace.node, values))
+        self.trace.append(Node(Form.WRITE, nodes, nodes[0].dtype, Place(name, 0, len(nodes))))
+
+    def lookup(
+        self, name: str, count: int, *, first: int = 0, base: Real = None, dtype: np.dtype | None = None
+    ) -> tuple[Real, ...]:
+        """Read consecutive entries of a table, from `base + first`. `base` may differ between bodies."""
+        operands, dtype = self._base(base), self._type(dtype)
+        return tuple(
+            self.trace.pure(Form.LOOKUP, operands, dtype, Place(name, first + i)) for i in range(count)
+        )
+
+    def table(self, name: str, first: int, count: int, *, dtype: np.dtype | None = None) -> Any:
+        """Return a stretch of a table, for an operation that takes one."""
+        return self.trace.pure(Form.TABLE, (), self._type(dtype), Place(name, first, count))
+
+    def pause(self, request: Any, changes: tuple[str, ...]) -> None:
+        """Hand control back to Python, which does `request` and so fills the arrays `changes`."""
+        self.trace.append(Node(Form.PAUSE, (), self.trace.dtype, Pause(request, changes)))
+
+    def _base(self, base: Real) -> tuple[Node, ...]:
+        return () if base is None else (self.trace.node(base),)
+
+    def _type(self, dtype: np.dtype | None) -> np.dtype:
+        return self.trace.dtype if dtype is None else dtype

@@ -1,6 +1,6 @@
 """The operations, beyond Python's operators, that formulas are made of.
 
-The elementwise ones and `when` also take NumPy arrays, so most formulas can be called directly.
+All but `repeat` also take NumPy arrays, so most formulas can be called directly.
 """
 
 import functools
@@ -10,36 +10,45 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from .graph import Block, Symbol, Trace
+from . import operations as op
+from .nodes import Block, Form, Node
+from .operations import Operation
+from .symbols import Symbol, Trace
 
 Real: TypeAlias = Any  # a float, a Symbol, or a NumPy row with one number per body
 Mask: TypeAlias = Any  # the same for truth values
 Tree = TypeVar("Tree")  # a Real, a Mask, or nested tuples of them
 
 
-def _trace_of(values: Iterable[Any]) -> Trace | None:
+def trace_of(values: Iterable[Any]) -> Trace | None:
+    """Return the trace that any of the values belongs to."""
     return next((value.trace for value in values if isinstance(value, Symbol)), None)
 
 
-def _elementwise(op: str, direct: Callable[..., Any]) -> Callable[..., Any]:
-    def function(*values: Any) -> Any:
-        trace = _trace_of(values)
-        return trace.apply(op, *values) if trace else direct(*values)
+def apply(operation: Operation, *values: Any) -> Any:
+    """Record an operation if an operand is a symbol, or else do it."""
+    for value in values:
+        if isinstance(value, Symbol):
+            return value.trace.apply(operation, *values)
+    return operation.numpy(*values)
 
-    return function
+
+sqrt, sin, cos, minimum, maximum, equal, not_, where = (
+    functools.partial(apply, operation)
+    for operation in (op.SQRT, op.SIN, op.COS, op.MINIMUM, op.MAXIMUM, op.EQUAL, op.NOT, op.WHERE)
+)
 
 
-sqrt = _elementwise("sqrt", np.sqrt)
-sin = _elementwise("sin", np.sin)
-cos = _elementwise("cos", np.cos)
-minimum = _elementwise("minimum", np.minimum)
-maximum = _elementwise("maximum", np.maximum)
-equal = _elementwise("equal", np.equal)
-not_ = _elementwise("not", np.logical_not)
-where = _elementwise("where", lambda mask, a, b: np.where(mask, a, b) if np.ndim(mask) else a if mask else b)
-# The only operation that may round once for two steps. Because formulas ask for it by name and the
-# compiler fuses nothing else, every variant of a kernel gives the same bits.
-multiply_add = _elementwise("multiply_add", lambda a, b, c: a * b + c)
+def multiply_add(a: Real, b: Real, c: Real) -> Real:
+    """Return `a b + c`, which a kernel may round once."""
+    if isinstance(a, Symbol) or isinstance(b, Symbol) or isinstance(c, Symbol):
+        return apply(op.MULTIPLY_ADD, a, b, c)
+    return a * b + c  # Python's floats stay so, and do not widen float32 rows
+
+
+def converted(value: Real, dtype: np.dtype) -> Real:
+    """Return a number in float32 or float64. A Python float has no type, and takes that of what it meets."""
+    return value if getattr(value, "dtype", dtype) == dtype else apply(op.CONVERSIONS[dtype], value)
 
 
 def any_of(masks: Iterable[Mask]) -> Mask:
@@ -49,7 +58,7 @@ def any_of(masks: Iterable[Mask]) -> Mask:
 
 def precision(value: Real) -> np.finfo:
     """Return the limits of the floating-point type that `value` is computed in."""
-    return np.finfo(value.trace.dtype if isinstance(value, Symbol) else np.result_type(value, 1.0))
+    return np.finfo(value.dtype if isinstance(value, Symbol) else np.result_type(value, 1.0))
 
 
 def leaves(tree: Any) -> list[Any]:
@@ -64,52 +73,70 @@ def _rebuilt(like: Any, values: Iterator[Any]) -> Any:
     return type(like)(*branches) if hasattr(like, "_fields") else type(like)(branches)
 
 
+def mapped(function: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
+    """Apply a function to every leaf of one tree, or of several alike."""
+    columns = zip(*map(leaves, (tree, *others)), strict=True)
+    return _rebuilt(tree, (function(*values) for values in columns))
+
+
 def select(mask: Mask, chosen: Tree, otherwise: Tree) -> Tree:
     """Apply `where` to every leaf of two trees."""
-    pairs = zip(leaves(chosen), leaves(otherwise), strict=True)
-    return _rebuilt(otherwise, (where(mask, a, b) for a, b in pairs))
+    return mapped(lambda b, a: where(mask, a, b), otherwise, chosen)
 
 
-def _close(trace: Trace, op: str, control: Symbol, block: Block, initial: Tree) -> Tree:
-    operands = [trace.symbol(leaf) for leaf in leaves(initial)]
-    symbol = Symbol(trace, op, (control, *operands))
-    symbol.block = block
-    symbol.outputs = [Symbol(trace, "output", is_mask=operand.is_mask) for operand in operands]
-    trace.append(symbol)
-    return _rebuilt(initial, iter(symbol.outputs))
+def _results(trace: Trace, results: Any, like: Any) -> list[Node]:
+    """Return a block's results as nodes. A plain number takes the type of its partner in `like`."""
+    partners = (partner.dtype if isinstance(partner, Symbol) else None for partner in leaves(like))
+    return [trace.node(leaf, next(partners, None)) for leaf in leaves(results)]
 
 
-def _loop_arguments(trace: Trace, block: Block, initial: Tree) -> Tree:
-    block.arguments = [Symbol(trace, "argument", is_mask=trace.symbol(x).is_mask) for x in leaves(initial)]
-    return _rebuilt(initial, iter(block.arguments))
+def _close(trace: Trace, form: Form, control: Symbol, block: Block, initial: Tree) -> Tree:
+    pairs = zip(leaves(initial), block.results, strict=False)
+    operands = [trace.node(leaf, result.dtype) for leaf, result in pairs]
+    outputs = tuple(Node(Form.OUTPUT, (), operand.dtype) for operand in operands)
+    trace.append(Node(form, (control.node, *operands), trace.dtype, block=block, outputs=outputs))
+    return _rebuilt(initial, (Symbol(trace, output) for output in outputs))
 
 
-def when(mask: Mask, compute: Callable[[], Tree], otherwise: Tree) -> Tree:
-    """Like `select`, but skip the work where no body needs it. Writes inside obey the mask."""
+def when(mask: Mask, compute: Callable[[], Tree], otherwise: Tree, *, rare: bool = False) -> Tree:
+    """Like `select`, but skip the work where no body needs it. Writes inside obey the mask.
+
+    Work that only a `rare` branch needs is moved into it.
+    """
     if not isinstance(mask, Symbol):
         return select(mask, compute(), otherwise) if np.any(mask) else otherwise
     trace = mask.trace
     with trace.inner_block() as block:
-        block.results = [trace.symbol(leaf) for leaf in leaves(compute())]
-    return _close(trace, "when", mask, block, otherwise)
+        block.results, block.rare = _results(trace, compute(), otherwise), rare
+    return _close(trace, Form.WHEN, mask, block, otherwise)
+
+
+def only_when(mask: Mask, act: Callable[[], object], *, rare: bool = False) -> None:
+    """Do something that only writes, for the bodies in `mask`."""
+
+    def compute() -> tuple[()]:
+        act()
+        return ()
+
+    when(mask, compute, (), rare=rare)
 
 
 def repeat(active: Symbol, advance: Callable[[Tree], tuple[Tree, Mask]], initial: Tree) -> Tree:
     """Run `state, active = advance(state)` on each body for as long as that body is active."""
     trace = active.trace
     with trace.inner_block() as block:
-        block.results = [
-            trace.symbol(leaf) for leaf in leaves(advance(_loop_arguments(trace, block, initial)))
-        ]
-    return _close(trace, "repeat", active, block, initial)
+        state = mapped(lambda leaf: trace.argument(trace.node(leaf).dtype), initial)
+        block.results = _results(trace, advance(state), state)
+    return _close(trace, Form.REPEAT, active, block, initial)
 
 
-def count_up(stop: Symbol, advance: Callable[[Real, Tree], Tree], initial: Tree) -> Tree:
+def count_up(stop: Real, advance: Callable[[Real, Tree], Tree], initial: Tree) -> Tree:
     """Run `state = advance(index, state)` for each index below `stop`, which all bodies share."""
-    trace = stop.trace
+    trace = trace_of([stop, *leaves(initial)])
+    if trace is None:
+        return functools.reduce(lambda state, index: advance(index, state), range(int(stop)), initial)
+    control = Symbol(trace, trace.node(stop))
     with trace.inner_block() as block:
-        state = _loop_arguments(trace, block, initial)
-        index = Symbol(trace, "argument", uniform=True)
-        block.arguments = [*block.arguments, index]
-        block.results = [trace.symbol(leaf) for leaf in leaves(advance(index, state))]
-    return _close(trace, "count_up", stop, block, initial)
+        state = mapped(lambda leaf: trace.argument(trace.node(leaf).dtype), initial)
+        block.results = _results(trace, advance(trace.argument(control.dtype, uniform=True), state), state)
+    return _close(trace, Form.COUNT_UP, control, block, initial)

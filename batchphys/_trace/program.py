@@ -1,69 +1,80 @@
-"""Trace a formula, drop what it does not need, and cut it into programs at its pauses."""
+"""Trace a formula into verified programs, with a pause between each two."""
 
+import collections
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from .graph import Block, Symbol, Trace
-from .memory import Memory, Place
+from . import pauses, tidy
+from .memory import Memory
+from .nodes import Block, Form, Node
+from .operations import Operation
+from .symbols import Trace
+from .verify import verify
 
-CARRIED = "carried"  # the array that takes numbers across a pause
-CARRIED_MASKS = "carried_masks"
-_LOOP_PASSES = 8  # a guess, for sizing batches and choosing threads
-_TRIGONOMETRY_COST = 100
+_LOOP_PASSES = 8  # a guess, for sizing batches
 
 
-@dataclass(frozen=True, eq=False)
 class Program:
-    """Operations to run on every body, with no pause."""
+    """Operations to run on every body, with no pause. It cannot be made unless it is sound."""
 
-    block: Block
-    dtype: np.dtype
-
-    @functools.cached_property
-    def arrays(self) -> tuple[str, ...]:
-        """The names of the arrays and tables that it uses."""
-        return tuple(dict.fromkeys(s.detail.name for s in self.block.walk() if isinstance(s.detail, Place)))
-
-    @functools.cached_property
-    def written(self) -> frozenset[str]:
-        """The names of the arrays that it changes."""
-        return frozenset(s.detail.name for s in self.block.walk() if s.op == "write")
+    def __init__(self, block: Block, dtype: np.dtype) -> None:
+        self.block, self.dtype = block, dtype
+        self.arrays = verify(block)
+        self.written = frozenset(name for name, usage in self.arrays.items() if usage.written)
 
     @functools.cached_property
     def cost(self) -> int:
         """Operations per body if every branch is taken."""
-        return _cost(self.block, worst=True)
+        return sum(cost for _, cost in _costs(self.block, worst=True))
 
     @functools.cached_property
-    def usual_cost(self) -> int:
-        """Operations per body, with loops run once and trigonometry as cheap as the rest."""
-        return _cost(self.block, worst=False)
+    def usual_costs(self) -> collections.Counter[str]:
+        """Operations per body by their label, with loops run once and no rare branch taken."""
+        totals: collections.Counter[str] = collections.Counter()
+        for node, cost in _costs(self.block, worst=False):
+            totals[node.label] += cost
+        return totals
 
     def text(self) -> str:
         """Return a listing that differs whenever the program does."""
-        numbers: dict[Symbol, int] = {}
+        numbers: dict[Node, int] = {}
 
-        def listed(symbols: list[Symbol] | tuple[Symbol, ...]) -> list[int]:
-            return [numbers.setdefault(symbol, len(numbers)) for symbol in symbols]
+        def listed(nodes: Iterable[Node]) -> list[int]:
+            return [numbers.setdefault(node, len(numbers)) for node in nodes]
 
         lines = [str(self.dtype)]
-        for s in self.block.walk():
-            lines.append(f"{listed([s, *s.outputs])} = {s.op} {listed(s.operands)} {s.detail} {s.is_mask}")
-            if s.block:
-                lines.append(f"{listed(s.block.arguments)} {len(s.block.body)} {listed(s.block.results)}")
+        for node in self.block.walk():
+            made = listed([node, *node.outputs])
+            lines.append(f"{made} = {node.op.name} {listed(node.operands)} {node.detail} {node.dtype.char}")
+            if block := node.block:
+                lines.append(
+                    f"{listed(block.arguments)} {len(block.body)} {listed(block.results)} {block.rare}"
+                )
         return "\n".join(lines)
 
 
 @dataclass(frozen=True)
 class Traced:
-    """A formula as programs, with a pause between each two."""
+    """A formula as programs, and what Python is asked to do between each two."""
 
     programs: tuple[Program, ...]
-    pauses: tuple[float, ...]
-    carried_rows: dict[str, int]
+    requests: tuple[Any, ...]
+    carried_rows: dict[np.dtype, int]
+
+
+def finish(trace: Trace) -> Traced:
+    """Return the programs of a trace."""
+    tidy.prune(trace.top)
+    blocks, between, carried_rows = pauses.cut(trace.top)
+    for block in blocks:
+        tidy.prune(block)
+        tidy.sink(block)
+    programs = tuple(Program(block, trace.dtype) for block in blocks)
+    return Traced(programs, tuple(pause.request for pause in between), carried_rows)
 
 
 @functools.lru_cache(maxsize=256)
@@ -71,89 +82,13 @@ def trace_formula(formula: Callable[..., None], dtype: np.dtype, *options: Hasha
     """Run `formula(memory, *options)` on symbols, and return what it did."""
     trace = Trace(dtype)
     formula(Memory(trace), *options)
-    _prune(trace.top)
-    pauses = [symbol.detail for symbol in trace.top.body if symbol.op == "pause"]
-    blocks = [Block()]
-    for symbol in trace.top.body:
-        if symbol.op == "pause":
-            blocks.append(Block())
-        else:
-            blocks[-1].body.append(symbol)
-    carried_rows = _carry_across(blocks, {name for _, changes in pauses for name in changes})
-    for block in blocks:
-        _prune(block)
-    programs = tuple(Program(block, dtype) for block in blocks)
-    return Traced(programs, tuple(fraction for fraction, _ in pauses), carried_rows)
+    return finish(trace)
 
 
-def _cost(block: Block, worst: bool) -> int:
-    total = 0
-    for symbol in block.body:
-        if symbol.block:
-            total += _cost(symbol.block, worst) * (_LOOP_PASSES if worst and symbol.op == "repeat" else 1)
-        elif not symbol.uniform:
-            total += _TRIGONOMETRY_COST if worst and symbol.op in ("sin", "cos") else 1
-    return total
-
-
-def _prune(block: Block) -> None:
-    needed = set(block.results)
-    kept = []
-    for symbol in reversed(block.body):
-        inside = [symbol, *(symbol.block.walk() if symbol.block else ())]
-        if any(s.op in ("write", "pause") for s in inside) or needed.intersection([symbol, *symbol.outputs]):
-            if symbol.block and symbol.op == "when":
-                used = [i for i, output in enumerate(symbol.outputs) if output in needed]
-                symbol.operands = (symbol.operands[0], *(symbol.operands[1 + i] for i in used))
-                symbol.outputs = [symbol.outputs[i] for i in used]
-                symbol.block.results = [symbol.block.results[i] for i in used]
-            if symbol.block:
-                _prune(symbol.block)
-            needed.update(symbol.needs())
-            kept.append(symbol)
-    block.body = kept[::-1]
-
-
-def _carry_across(blocks: list[Block], changing: set[str]) -> dict[str, int]:
-    """Make each block work out again, or read from the carried arrays, what earlier ones made."""
-    home = {made: i for i, block in enumerate(blocks) for s in block.body for made in (s, *s.outputs)}
-    # For each row of a carried array, the earliest block that writes it. Blocks are visited last to first.
-    first_write: dict[str, list[int]] = {CARRIED: [], CARRIED_MASKS: []}
-    places: dict[Symbol, Place] = {}
-
-    @functools.cache
-    def is_repeatable(symbol: Symbol) -> bool:
-        """Arithmetic on unchanged arrays is cheaper than a round trip through memory."""
-        if symbol.op == "read":
-            return symbol.detail.name not in changing
-        return symbol.op != "output" and all(map(is_repeatable, symbol.operands))
-
-    def fetch(symbol: Symbol, reader: int, prologue: dict[Symbol, Symbol]) -> None:
-        if symbol in prologue:
-            return
-        if is_repeatable(symbol):
-            for operand in symbol.operands:
-                fetch(operand, reader, prologue)
-            prologue[symbol] = symbol
-            return
-        if symbol not in places:
-            name = CARRIED_MASKS if symbol.is_mask else CARRIED
-            rows = first_write[name]
-            # A block reads before it writes, so a row is free if nothing writes it before the reader.
-            row = next((row for row, writer in enumerate(rows) if writer >= reader), len(rows))
-            rows[row : row + 1] = [home[symbol]]
-            places[symbol] = Place(name, row)
-            blocks[home[symbol]].body.append(Symbol(symbol.trace, "write", (symbol,), places[symbol]))
-        prologue[symbol] = Symbol(symbol.trace, "read", (), places[symbol], is_mask=symbol.is_mask)
-
-    for reader in range(len(blocks) - 1, 0, -1):
-        block = blocks[reader]
-        prologue: dict[Symbol, Symbol] = {}
-        for symbol in block.captured():
-            fetch(symbol, reader, prologue)
-        for symbol in block.walk():
-            symbol.operands = tuple(prologue.get(operand, operand) for operand in symbol.operands)
-            if symbol.block:
-                symbol.block.results = [prologue.get(result, result) for result in symbol.block.results]
-        block.body[:0] = prologue.values()
-    return {name: len(rows) for name, rows in first_write.items()}
+def _costs(block: Block, worst: bool) -> Iterator[tuple[Node, int]]:
+    for node in block.body:
+        if node.block and (worst or not node.block.rare):
+            passes = _LOOP_PASSES if worst and node.op is Form.REPEAT else 1
+            yield from ((inner, cost * passes) for inner, cost in _costs(node.block, worst))
+        elif not (node.uniform or node.block):
+            yield node, node.op.cost if isinstance(node.op, Operation) else 1

@@ -1,0 +1,144 @@
+"""How the vector loop reaches its arrays."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+
+from .._trace.nodes import Place
+from .._trace.operations import MASK
+from .._trace.program import Program
+from .lanes import I8, I32, I64, SCALARS, Lanes, call_intrinsic, shuffle, splat
+from .rows import CACHE_LINE
+
+_PREFETCH_BYTES = 384  # ahead of the bodies at work: a few passes of the loop
+_LARGEST_INDEX = 2**30  # fits the 32 bits that vectors convert to most cheaply
+
+
+def _stored(dtype: np.dtype) -> ir.Type:
+    return I8 if dtype == MASK else SCALARS[dtype]
+
+
+class Table:
+    """Entries that all bodies share."""
+
+    def __init__(self, builder: ir.IRBuilder, start: Any, size: Any) -> None:
+        """`start` points at the first entry. `size` is an int, or an LLVM word."""
+        self._builder, self.start, self.size = builder, start, size
+
+    def entry(self, index: int, lanes: int) -> Lanes:
+        """Return one entry in every lane."""
+        builder = self._builder
+        return Lanes(builder, splat(builder, builder.load(builder.gep(self.start, [I64(index)])), lanes))
+
+    def take(self, indices: Lanes, offset: int = 0) -> Lanes:
+        """Return each lane's entry. Idle lanes hold any index, NaN included, and must stay in the table."""
+        builder = self._builder
+        indices = (indices > 0).where(indices, 0.0)
+        indices = (indices < _LARGEST_INDEX).where(indices, float(_LARGEST_INDEX))
+        whole = builder.fptosi(indices.value, ir.VectorType(I32, indices.count))
+        last = I64(self.size - 1) if isinstance(self.size, int) else builder.sub(self.size, I64(1))
+        result = ir.Constant(ir.VectorType(self.start.type.pointee, indices.count), ir.Undefined)
+        for lane in map(I32, range(indices.count)):
+            index = builder.add(builder.zext(builder.extract_element(whole, lane), I64), I64(offset))
+            index = builder.select(builder.icmp_signed("<", index, last), index, last)
+            result = builder.insert_element(result, builder.load(builder.gep(self.start, [index])), lane)
+        return Lanes(builder, result)
+
+
+class VectorMemory:
+    """The arrays of one program, at the bodies from `first`.
+
+    `directory` is the address of two int64 for each of the program's arrays: its address, and the length of
+    one row. That of a table is its size, and that of an interleaved array is its number of bodies.
+    """
+
+    def __init__(
+        self, builder: ir.IRBuilder, program: Program, lanes: int, directory: Any, stop: Any
+    ) -> None:
+        self._builder, self._lanes, self._stop = builder, lanes, stop
+        self.first: Any = None
+        self._prefetched: set[Place] = set()
+        self._arrays: dict[str, tuple[Any, Any, np.dtype]] = {}
+        entries = builder.inttoptr(directory, I64.as_pointer())
+        for index, (name, usage) in enumerate(program.arrays.items()):
+            address, length = (builder.load(builder.gep(entries, [I64(2 * index + i)])) for i in (0, 1))
+            self._arrays[name] = (
+                builder.inttoptr(address, _stored(usage.dtype).as_pointer()),
+                length,
+                usage.dtype,
+            )
+
+    def table(self, name: str, offset: int = 0, size: int = 0) -> Table:
+        """Return a stretch of a table, or the whole."""
+        start, whole, _ = self._arrays[name]
+        return Table(self._builder, self._builder.gep(start, [I64(offset)]), size or whole)
+
+    def read(self, place: Place, base: Any) -> Lanes:
+        """Read a row. `base` is None or an LLVM word."""
+        builder = self._builder
+        value = builder.load(self._row(place, base), align=1)
+        if self._arrays[place.name][2] == MASK:
+            value = builder.icmp_unsigned("!=", value, ir.Constant(value.type, None))
+        return Lanes(builder, value)
+
+    def write(self, place: Place, base: Any, values: Lanes, active: Lanes | None) -> None:
+        """Write the `active` lanes of a row, or all."""
+        builder = self._builder
+        pointer, value = self._row(place, base), self._as_stored(values)
+        if active is not None:
+            value = builder.select(active.value, value, builder.load(pointer, align=1))
+        builder.store(value, pointer, align=1)
+
+    def read_columns(self, name: str, width: int, base: Any) -> list[Lanes]:
+        """Read all the columns of an interleaved array."""
+        builder = self._builder
+        pointer, spare, partial, left = self._records(name, width, base)
+        with builder.if_then(partial, likely=False):
+            builder.store(ir.Constant(spare.type.pointee, None), spare)
+            cgutils.raw_memcpy(builder, spare, pointer, left, width * self._arrays[name][2].itemsize)
+        records = builder.load(builder.select(partial, spare, pointer), align=1)
+        columns = (range(column, width * self._lanes, width) for column in range(width))
+        return [Lanes(builder, shuffle(builder, records, column)) for column in columns]
+
+    def write_columns(self, name: str, columns: list[Lanes]) -> None:
+        """Write all the columns of an interleaved array."""
+        builder, width, lanes = self._builder, len(columns), self._lanes
+        pointer, spare, partial, left = self._records(name, width, None)
+        parts = [self._as_stored(column) for column in columns]
+        while len(parts) > 1:
+            pairs = zip(parts[::2], [*parts[1::2], parts[-1]], strict=False)
+            parts = [shuffle(builder, a, range(2 * a.type.count), b) for a, b in pairs]
+        order = (column * lanes + lane for lane in range(lanes) for column in range(width))
+        builder.store(shuffle(builder, parts[0], order), builder.select(partial, spare, pointer), align=1)
+        with builder.if_then(partial, likely=False):
+            cgutils.raw_memcpy(builder, pointer, spare, left, width * self._arrays[name][2].itemsize)
+
+    def _records(self, name: str, width: int, base: Any) -> tuple[Any, Any, Any, Any]:
+        """A user's array has no padding, so its last, partial vector goes through a spare one."""
+        builder = self._builder
+        start, length, _ = self._arrays[name]
+        body = self.first if base is None else builder.add(builder.mul(base, length), self.first)
+        vector = ir.VectorType(start.type.pointee, width * self._lanes)
+        pointer = builder.bitcast(builder.gep(start, [builder.mul(body, I64(width))]), vector.as_pointer())
+        left = builder.sub(self._stop, self.first)
+        partial = builder.icmp_signed("<", left, I64(self._lanes))
+        return pointer, cgutils.alloca_once(builder, vector), partial, left
+
+    def _as_stored(self, values: Lanes) -> Any:
+        is_mask = values.dtype == MASK
+        return self._builder.zext(values.value, ir.VectorType(I8, self._lanes)) if is_mask else values.value
+
+    def _row(self, place: Place, base: Any) -> Any:
+        builder = self._builder
+        start, length, dtype = self._arrays[place.name]
+        row = I64(place.offset) if base is None else builder.add(base, I64(place.offset))
+        pointer = builder.gep(start, [builder.add(builder.mul(row, length), self.first)])
+        if dtype != MASK and (base is not None or place not in self._prefetched):
+            # A step walks more rows at once than the processor's own prefetcher can follow.
+            self._prefetched.add(place)
+            for line in range(0, self._lanes * dtype.itemsize, CACHE_LINE):
+                ahead = builder.gep(builder.bitcast(pointer, I8.as_pointer()), [I64(_PREFETCH_BYTES + line)])
+                call_intrinsic(builder, "prefetch.p0", ir.VoidType(), ahead, I32(0), I32(3), I32(1))
+        return builder.bitcast(pointer, ir.VectorType(start.type.pointee, self._lanes).as_pointer())

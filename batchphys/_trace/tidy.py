@@ -1,0 +1,56 @@
+"""Take out of a block what it does not need, and put off what it seldom needs."""
+
+from .nodes import Block, Form, Node
+from .operations import Operation
+
+
+def prune(block: Block) -> None:
+    """Drop the nodes that no write and no result depends on."""
+    needed = set(block.results)
+    kept = []
+    for node in reversed(block.body):
+        wanted = node in needed or not needed.isdisjoint(node.outputs)
+        if wanted or any(inner.op in (Form.WRITE, Form.PAUSE) for inner in node.walk()):
+            if node.block and node.op is Form.WHEN:
+                used = [i for i, output in enumerate(node.outputs) if output in needed]
+                node.operands = (node.operands[0], *(node.operands[1 + i] for i in used))
+                node.outputs = tuple(node.outputs[i] for i in used)
+                node.block.results = [node.block.results[i] for i in used]
+            if node.block:
+                prune(node.block)
+            needed.update(node.needs())
+            kept.append(node)
+    block.body = kept[::-1]
+
+
+def sink(block: Block) -> None:
+    """Move into each rare branch the arithmetic and the reads that only it needs."""
+    # For each node that is used: the one rare branch that uses it, or None.
+    users: dict[Node, Node | None] = dict.fromkeys(block.results)
+    written_before: dict[Node, set[str]] = {}  # for each rare branch: the writes between here and there
+    kept = []
+    for node in reversed(block.body):
+        branch = users.get(node)
+        if branch and branch.block and _can_sink(node, written_before[branch]):
+            branch.block.body.insert(0, node)
+            uses = [(operand, branch) for operand in node.operands]
+        else:
+            kept.append(node)
+            uses = [(operand, None) for operand in node.operands]  # type: ignore[misc]
+            for names in written_before.values():
+                names |= node.written()
+            if node.block:
+                written_before.update({node: set()} if node.block.rare else {})
+                uses += [(used, node if node.block.rare else None) for used in node.block.captured()]  # type: ignore[misc]
+        for used, user in uses:
+            users[used] = user if users.get(used, user) is user else None
+    block.body = kept[::-1]
+    for node in block.body:
+        if node.block:
+            sink(node.block)
+
+
+def _can_sink(node: Node, written: set[str]) -> bool:
+    if node.op is Form.READ:
+        return node.detail.name not in written
+    return not node.uniform and (isinstance(node.op, Operation) or node.op is Form.LOOKUP)
