@@ -16,6 +16,14 @@ class Loads(NamedTuple):
     torque: Vector
     extra_rates: Vector = Vector()  # the derivative of the user's own state
 
+    def plus(self, applied: "Loads") -> "Loads":
+        """Add a force and a torque."""
+        return self._replace(force=self.force + applied.force, torque=self.torque + applied.torque)
+
+    def any(self) -> Mask:
+        """Say whether there is any force or torque."""
+        return self.force.is_nonzero() | self.torque.is_nonzero()
+
 
 def gyroscopic_ratios(moments: Vector) -> Vector:
     """Return k, such that Euler's equations read b_x' = -k_x b_y b_z. It has no scale of inertia."""

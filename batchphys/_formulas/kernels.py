@@ -7,15 +7,17 @@ from .._trace.ops import equal, not_, select
 from . import rotation
 from .algebra import ZERO, Vector
 from .body import Body, wrench
-from .columns import Layout, TracedColumns
+from .columns import TracedColumns
 from .contact.plane import APART, PlaneView
 from .contact.points import Solid
 from .transform import MOTION_FIELDS, Motion, Turning
 
+_TOUCHING_GAP = 1e-3  # of a body's reach: a point this near its lowest is shown as touching too
 
-def motion_state(memory: Memory, layout: Layout, turning_rule: str) -> None:
+
+def motion_state(columns: TracedColumns, turning_rule: str) -> None:
     """Write each body's pose, carried on over the table's time, to "poses"."""
-    columns = TracedColumns(memory, layout)
+    memory = columns.memory
     dt, limit = memory.lookup("drift", 2)
     motion = columns.motion()
     carried, _ = Body(columns).locked(motion).drifted(dt, Turning(turning_rule, limit))
@@ -39,21 +41,22 @@ def transform(memory: Memory, turning_rule: str) -> None:
 
 
 def add_load(
-    memory: Memory, target: str, in_body_axes: bool, has_offsets: bool, fresh: tuple[bool, bool]
+    columns: TracedColumns, target: str, in_body_axes: bool, has_offsets: bool, fresh: tuple[bool, bool]
 ) -> None:
     """Add the user's "vectors" to `target`, and their moments to "torques". A fresh sum starts from zero."""
+    memory = columns.memory
     memory.round_like_numpy()  # loads on some of the rows take that path
     offset = Vector(memory.read_interleaved("offsets", 3)) if has_offsets else None
-    quaternion = Vector(memory.read_rows("quaternions", 4)) if in_body_axes else None
+    quaternion = columns.vector("quaternions") if in_body_axes else None
     terms = wrench(Vector(memory.read_interleaved("vectors", 3)), offset, quaternion)
     for name, term, is_fresh in zip((target, "torques"), terms, fresh, strict=True):
         if term is not None:
-            memory.write(name, term if is_fresh else term + memory.read_rows(name, 3))
+            columns.write(name, term if is_fresh else term + columns.vector(name))
 
 
-def contact_points(memory: Memory, layout: Layout, kinds: tuple[int, ...]) -> None:
+def contact_points(columns: TracedColumns, kinds: tuple[int, ...]) -> None:
     """Write the candidate points on the "chosen" plane, in world axes, and whether each touches."""
-    columns = TracedColumns(memory, layout)
+    memory = columns.memory
     solid, motion, plane = (
         Solid(columns, kinds),
         columns.motion(),
@@ -62,7 +65,7 @@ def contact_points(memory: Memory, layout: Layout, kinds: tuple[int, ...]) -> No
     patch = solid.patch(plane.axes.times(rotation.matrix(motion.quaternion)), ZERO)
     pushed = not_(equal(plane.feature(), APART))
     close = (
-        pushed & on & (arm[2] <= patch.lowest + solid.reach * 1e-3)
+        pushed & on & (arm[2] <= patch.lowest + solid.reach * _TOUCHING_GAP)
         for arm, on in zip(patch.arms, patch.enabled, strict=True)
     )
     memory.write(

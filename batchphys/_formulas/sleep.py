@@ -1,17 +1,29 @@
 """When a body falls asleep, and what wakes it."""
 
-from .._trace.ops import Mask, Real, not_, when, where
+from .._trace.ops import Mask, Real, not_, only_when, where
 from .algebra import ZERO
 from .columns import TracedColumns
 from .transform import Motion
 
 
-class Sleeper:
-    """One body's sleep during one step. `resting` says that it will not move."""
+class Wakeful:
+    """A body in a world without sleep."""
+
+    resting: Mask = False
+
+    def write_timer(self, end: Motion, h: Real) -> None:
+        """Do nothing."""
+
+    def write_rest(self, resting: Mask) -> None:
+        """Do nothing."""
+
+
+class Sleeper(Wakeful):
+    """One body's sleep during one step. `resting` says that it will not move, unless a model loads it."""
 
     def __init__(self, columns: TracedColumns, start: Motion, movable: Mask, pushed: Mask) -> None:
-        self._memory = columns.memory
-        self._speed_squared, self._spin_squared, patience = self._memory.lookup("sleep", 3)
+        self._columns = columns
+        self._speed_squared, self._spin_squared, patience = columns.memory.lookup("sleep", 3)
         self._was_asleep, self._timer = columns.scalar("asleep"), columns.scalar("sleep_timers")
         self._pushed = pushed
         # A sleeper's velocities are zero unless the user has written to them.
@@ -20,25 +32,20 @@ class Sleeper:
         self._tired = self._was_asleep | (self._timer > patience)
         self.resting = ((self._was_asleep & undisturbed) | drowsy) & movable & not_(pushed)
 
-    def wake(self, mask: Mask) -> None:
-        """Keep the bodies in `mask` from resting."""
-        self.resting = self.resting & not_(mask)
-
-    def write_rest(self) -> None:
-        """Record who sleeps, and stop those who have just dropped off."""
-
-        def stop() -> tuple[()]:
-            self._memory.write("linear_velocities", ZERO)
-            self._memory.write("angular_velocities", ZERO)
-            return ()
-
-        when(self.resting & not_(self._was_asleep), stop, ())
-        self._memory.write("asleep", (self.resting,))
-
     def write_timer(self, end: Motion, h: Real) -> None:
         """Count how long a body that has just moved has been slow."""
         elapsed = where(self._tired | self._pushed, 0.0, self._timer) + h
-        self._memory.write("sleep_timers", (where(self._is_slow(end), elapsed, 0.0),))
+        self._columns.write("sleep_timers", (where(self._is_slow(end), elapsed, 0.0),))
+
+    def write_rest(self, resting: Mask) -> None:
+        """Record who sleeps, and stop those who have just dropped off."""
+
+        def stop() -> None:
+            self._columns.write("linear_velocities", ZERO)
+            self._columns.write("angular_velocities", ZERO)
+
+        only_when(resting & not_(self._was_asleep), stop, rare=True)
+        self._columns.write("asleep", (resting,))
 
     def _is_slow(self, motion: Motion) -> Mask:
         velocity, spin = motion.velocity, motion.spin

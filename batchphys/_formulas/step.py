@@ -2,129 +2,118 @@
 
 from typing import NamedTuple
 
-from .._trace.memory import Memory
-from .._trace.ops import Mask, not_, select, when
-from . import rotation
+from .._trace.ops import Mask, Real, not_, only_when, select
 from .algebra import ZERO, Vector
 from .body import Body, Loads
-from .columns import Layout, TracedColumns
+from .columns import TracedColumns
 from .contact.resolve import ContactOptions, resolve_contact
-from .methods.euler import euler_step
+from .forcing import Forcing
+from .methods.integrator import Integrator
 from .methods.problem import Problem, Solution
-from .methods.rk4 import rk4_step
-from .methods.verlet import verlet_step
-from .sleep import Sleeper
+from .sleep import Sleeper, Wakeful
 from .transform import Motion, Turning
 
-STAGE = "stage_"  # the prefix of the arrays that force models read
-MODEL_LOADS = ("model_forces", "model_torques", "model_body_forces", "model_body_torques")
-EXTRA_RATES = "extra_rates"
 SLOPES = "slopes"
 
 
 class Variant(NamedTuple):
-    """Everything that decides which operations a step is made of."""
+    """With the fields in use, this decides which operations a step is made of."""
 
-    layout: Layout
-    method: str
-    gyroscopic: str
-    turning_rule: str
+    integrator: Integrator
     sleeping: bool
-    calls_python: bool  # for force models, or for the derivatives of the user's state
-    extra_fields: tuple[str, ...]  # the user's state that has a derivative
-    keeps_slopes: bool  # for events
     contact: ContactOptions | None
+    forcing: Forcing
+    keeps_slopes: bool  # for events
 
 
-def step(memory: Memory, variant: Variant) -> None:
+class _Start(NamedTuple):
+    """A body as the step finds it."""
+
+    columns: TracedColumns
+    variant: Variant
+    body: Body
+    h: Real
+    motion: Motion  # with no velocity along a locked axis
+    applied: Loads
+    stopped: Mask
+    movable: Mask
+
+
+def step(columns: TracedColumns, variant: Variant) -> None:
     """Advance one body by one step, in place. Nothing is written to the body before the last pause."""
-    columns = TracedColumns(memory, variant.layout)
-    h, turn_limit, *gravity = memory.lookup("step", 5)
-    body = Body(columns, Vector(gravity))
-    extras = [columns.vector(name) for name in variant.extra_fields]
-    stored = columns.motion()._replace(extra=Vector(value for extra in extras for value in extra))
-    applied = Loads(columns.vector("forces"), columns.vector("torques"))
     stopped = columns.scalar("stopped")
-    moving = not_(columns.scalar("anchored") | stopped)
-    start = select(moving, body.locked(stored), stored)
+    if variant.forcing.pauses:  # which cannot happen inside a branch
+        _advance(columns, variant, stopped)
+    else:
+        only_when(not_(stopped), lambda: _advance(columns, variant, False))
+
+
+def _advance(columns: TracedColumns, variant: Variant, stopped: Mask) -> None:
+    start = _read_start(columns, variant, stopped)
+    sleeper = _doze(start)
+    held = select(sleeper.resting, start.motion._replace(velocity=ZERO, spin=ZERO), start.motion)
+    modelled = variant.forcing.loads(columns, 0.0, held)
+    resting = sleeper.resting & not_(modelled.any())  # a load that acts even at rest, unlike drag
+    moving = start.movable & not_(resting)
+    _move(start, sleeper, moving, held, modelled)
+    sleeper.write_rest(resting)
+
+
+def _read_start(columns: TracedColumns, variant: Variant, stopped: Mask) -> _Start:
+    h, _, *gravity = columns.memory.lookup("step", 5)
+    body, stored = Body(columns, Vector(gravity)), columns.motion(variant.forcing.extra_fields)
+    movable = not_(columns.scalar("anchored") | stopped)
+    applied = Loads(columns.vector("forces"), columns.vector("torques"))
+    motion = select(movable, body.locked(stored), stored)
+    return _Start(columns, variant, body, h, motion, applied, stopped, movable)
+
+
+def _doze(start: _Start) -> Wakeful:
+    if not start.variant.sleeping:
+        return Wakeful()
+    return Sleeper(start.columns, start.motion, start.movable, start.applied.any())
+
+
+def _move(start: _Start, sleeper: Wakeful, moving: Mask, held: Motion, modelled: Loads) -> None:
+    """Integrate, and write the result. `held` is the state that a body shows while it does not fly."""
+    forcing = start.variant.forcing
+    if forcing.pauses or forcing.extra_fields:  # the user's state runs on at rest
+        problem, free = _integrate(start, moving, held, modelled)
+        only_when(moving, lambda: _finish(start, sleeper, problem, free))
+        _write_extra(start, free.end)
+    else:
+        only_when(moving, lambda: _finish(start, sleeper, *_integrate(start, True, held, modelled)))
+
+
+def _integrate(start: _Start, moving: Mask, held: Motion, modelled: Loads) -> tuple[Problem, Solution]:
+    """Return the step as it would be with no planes."""
+    columns, (integrator, _, _, forcing, *_) = start.columns, start.variant
+    # A method's stages know nothing of planes, and would show the models a resting body falling.
+    flying = moving & not_(columns.scalar("touching"))
 
     def loads_at(fraction: float, motion: Motion) -> Loads:
-        if not variant.calls_python:
-            return applied
-        # A method's stages know nothing of planes, and would show the models a resting body falling.
-        flying = moving & not_(columns.scalar("touching"))
-        held = select(stopped, start.extra, motion.extra)
-        return _add(
-            applied, _ask_python(columns, fraction, select(flying, motion, seen)._replace(extra=held))
-        )
+        extra = select(start.stopped, start.motion.extra, motion.extra)
+        seen = select(flying, motion, held)._replace(extra=extra)
+        return forcing.loads(columns, fraction, seen).plus(start.applied)
 
-    seen, loads = start, applied
-    if variant.sleeping:
-        sleeper = Sleeper(columns, start, moving, _is_loaded(applied))
-        seen = select(sleeper.resting, start._replace(velocity=ZERO, spin=ZERO), start)
-    if variant.calls_python:
-        modelled = _ask_python(columns, 0.0, seen)
-        loads = _add(applied, modelled)
-        if variant.sleeping:
-            sleeper.wake(_is_loaded(modelled))  # a load that acts even at rest, unlike drag
-    if variant.sleeping:
-        moving = moving & not_(sleeper.resting)
-    problem = Problem(body, start, loads, loads_at, h, Turning(variant.turning_rule, turn_limit))
-
-    def finish(solution: Solution) -> tuple[()]:
-        if variant.contact:
-            solution = resolve_contact(columns, problem, solution, variant.contact)
-        columns.write_motion(solution.end)
-        when(solution.clamped, lambda: _mark_clamped(memory), ())
-        if variant.sleeping:
-            sleeper.write_timer(solution.end, h)
-        if variant.keeps_slopes:
-            memory.write(SLOPES, solution.slopes)
-        return ()
-
-    if variant.calls_python:  # a pause cannot sit inside a branch, and the user's state runs on at rest
-        solution = _solve(problem, variant)
-        when(moving, lambda: finish(solution), ())
-        values = iter(select(stopped, start.extra, solution.end.extra))
-        for name, extra in zip(variant.extra_fields, extras, strict=True):
-            memory.write(name, tuple(next(values) for _ in extra))
-    else:
-        when(moving, lambda: finish(_solve(problem, variant)), ())
-    if variant.sleeping:
-        sleeper.write_rest()
+    turning = Turning(integrator.turning.rule, columns.memory.lookup("step", 2)[1])
+    problem = Problem(start.body, start.motion, modelled.plus(start.applied), loads_at, start.h, turning)
+    return problem, integrator.solve(problem)
 
 
-def _solve(problem: Problem, variant: Variant) -> Solution:
-    if variant.method == "euler":
-        return euler_step(problem, variant.gyroscopic)
-    return verlet_step(problem) if variant.method == "verlet" else rk4_step(problem)
+def _finish(start: _Start, sleeper: Wakeful, problem: Problem, free: Solution) -> None:
+    """Meet the planes, and write the end of the step."""
+    columns, variant = start.columns, start.variant
+    solution = resolve_contact(columns, problem, free, variant.contact) if variant.contact else free
+    columns.write_motion(solution.end)
+    only_when(solution.clamped, lambda: columns.write("clamped", (True,)), rare=True)
+    sleeper.write_timer(solution.end, start.h)
+    if variant.keeps_slopes:
+        columns.memory.write(SLOPES, solution.slopes)
 
 
-def _ask_python(columns: TracedColumns, fraction: float, motion: Motion) -> Loads:
-    memory = columns.memory
-    columns.write_motion(motion, STAGE)
-    memory.write(STAGE + "extra", motion.extra)
-    memory.pause(fraction, (*MODEL_LOADS, EXTRA_RATES))
-    loads = model_loads(motion.quaternion, *(Vector(memory.read_rows(name, 3)) for name in MODEL_LOADS))
-    return loads._replace(extra_rates=Vector(memory.read_rows(EXTRA_RATES, len(motion.extra))))
-
-
-def model_loads(
-    quaternion: Vector, force: Vector, torque: Vector, body_force: Vector, body_torque: Vector
-) -> Loads:
-    """Sum what force models gave in world axes and in body axes."""
-    axes = rotation.matrix(quaternion)
-    return Loads(axes.add_product(force, body_force), axes.add_product(torque, body_torque))
-
-
-def _add(applied: Loads, modelled: Loads) -> Loads:
-    return Loads(modelled.force + applied.force, modelled.torque + applied.torque, modelled.extra_rates)
-
-
-def _is_loaded(loads: Loads) -> Mask:
-    return loads.force.is_nonzero() | loads.torque.is_nonzero()
-
-
-def _mark_clamped(memory: Memory) -> tuple[()]:
-    memory.write("clamped", (True,))
-    return ()
+def _write_extra(start: _Start, end: Motion) -> None:
+    names = start.variant.forcing.extra_fields
+    fields = start.columns.by_field(select(start.stopped, start.motion, end), names)
+    for name in names:
+        start.columns.write(name, fields[name])

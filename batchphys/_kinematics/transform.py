@@ -11,7 +11,7 @@ from .._backends import kernel_type, resolve_backend
 from .._backends.kernel import Kernel
 from .._backends.rows import allocate_rows
 from .._formulas import kernels
-from .._storage.options import Euler, turning_of
+from .._storage.options import Euler
 from .._support import checks
 from .._trace.program import trace_formula
 
@@ -62,7 +62,7 @@ def integrate_transform(
     quaternions : ndarray, shape (..., 4)
         New arrays: float32 if the four state arguments all are, or else float64.
     """
-    turning = turning_of(Euler(max_angular_step=max_angular_step, rotation=rotation))
+    turning = Euler(max_angular_step=max_angular_step, rotation=rotation)._integrator.turning
     inputs = {
         "positions": checks.shaped("positions", positions, (3,)),
         "quaternions": checks.scalar_last(

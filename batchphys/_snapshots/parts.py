@@ -12,8 +12,9 @@ from .._geometry.meshes import MeshData
 from .._models.catalogue import BUILTIN_MODELS
 from .._storage.arguments import mesh_index
 from .._storage.fields import FIELDS
+from .._storage.simulation import LOADS
 from .._support import checks
-from .snapshot import LOADS, Snapshot
+from .snapshot import Snapshot
 
 _MUST_AGREE = ("options", "clock", "planes", "state", "events", "force_models")
 _MESH_PARTS = [part.name for part in dataclasses.fields(MeshData)]
@@ -108,7 +109,7 @@ def join(parts: Sequence[Snapshot]) -> Snapshot:
 def _body_arrays(part: Snapshot, pending: list[str], meshes: list[MeshData]) -> dict[str, np.ndarray]:
     """Return a part's per-body arrays, with its meshes numbered as in `meshes`, which gains the new ones."""
     arrays = {key: array for key, array in part.arrays.items() if key.startswith("bodies/")}
-    for name in set(LOADS).intersection(pending).difference(part.header["pending"]):
+    for name in LOADS.intersection(pending).difference(part.header["pending"]):
         arrays.pop(f"bodies/{name}", None)  # loads that have acted must not act again
     own = (
         MeshData(*(part.arrays[f"meshes/{i}/{name}"] for name in _MESH_PARTS))

@@ -15,10 +15,10 @@ from .._storage import arguments, changes, planes
 from .._storage.fields import FIELDS, field
 from .._storage.options import METHODS, Sleep
 from .._storage.selection import Group
-from .._storage.simulation import EventEntry, ModelEntry, Simulation
+from .._storage.simulation import LOADS, EventEntry, ModelEntry, Simulation
 from .._support import checks
 from .._support.archives import expect_array
-from .snapshot import LOADS, Functions, Snapshot, array_names
+from .snapshot import Functions, Snapshot, array_names
 
 _FUNCTION_LISTS = {"force_models": "force_models", "derivatives": "state", "events": "events"}
 _CHECKED = [name for name in FIELDS if name in arguments.ARGUMENTS and name not in MOTION_FIELDS]
@@ -63,8 +63,10 @@ def fill(simulation: Simulation, snapshot: Snapshot) -> None:
         _mesh(arrays, index) for index in range(checks.whole_number("meshes", header["meshes"]))
     ]
     _add_bodies(simulation, arrays, count)
-    simulation.pending = frozenset(checks.one_of("pending", name, LOADS) for name in header["pending"])
-    simulation.acted = frozenset(LOADS).intersection(simulation.bodies.arrays) - simulation.pending
+    simulation.pending = frozenset(
+        checks.one_of("pending", name, sorted(LOADS)) for name in header["pending"]
+    )
+    simulation.acted = LOADS.intersection(simulation.bodies.arrays) - simulation.pending
     if not simulation.pending.issubset(simulation.bodies.arrays):
         raise ValueError(f"it lacks the pending {header['pending']}")
     _set_clock(simulation, header["clock"])
@@ -130,7 +132,7 @@ def _add_bodies(simulation: Simulation, arrays: dict[str, np.ndarray], count: in
     read = bodies.read
     arguments.convert(bodies, {name: values[name] for name in _CHECKED if name in values}, count)
     arguments.check_inertia("inertias", read("inertias"), read("masses"), read("kinematic"))
-    changes.check_method_allows(simulation.method, values)
+    changes.check_method_allows(simulation.integrator, values)
     kinds, sizes, axes = read("shape_kinds"), read("shape_sizes"), read("principal_axes")
     if "principal_axes" in values:
         checks.require_all(

@@ -9,11 +9,9 @@ import numpy as np
 from .._models.builtin import AttachedModel
 from .._storage.arguments import USER_STATE
 from .._storage.clock import Clock
-from .._storage.options import method_name
-from .._storage.simulation import ModelEntry, Simulation, event_field
+from .._storage.simulation import LOADS, ModelEntry, Simulation, event_field
 
 KIND, VERSION = "world", 1
-LOADS = ("forces", "torques")
 
 Functions = dict[str, dict[str, Callable[..., Any] | None]]  # by "force_models", "derivatives" or "events"
 
@@ -40,7 +38,7 @@ def take(simulation: Simulation) -> Snapshot:
     """Return everything about a world."""
     simulation.require_idle("save, copy or split the world")
     bodies, clock, method = simulation.bodies, simulation.clock, simulation.method
-    stale = set(LOADS) - simulation.pending - simulation.acted
+    stale = LOADS - simulation.pending - simulation.acted
     names = array_names(simulation).items()
     arrays = {key: bodies.read(name) for name, key in names if name in bodies.arrays and name not in stale}
     for index, mesh in enumerate(simulation.meshes):
@@ -57,7 +55,7 @@ def take(simulation: Simulation) -> Snapshot:
         "options": {
             "fixed_dt": simulation.fixed_dt,
             "gravity": simulation.gravity.tolist(),
-            "method": {"name": method_name(method), **dataclasses.asdict(method)},
+            "method": {"name": simulation.integrator.name, **dataclasses.asdict(method)},
             "interpolation": simulation.interpolation,
             "sleeping": simulation.sleep and dataclasses.asdict(simulation.sleep),
             "dtype": bodies.dtype.name,

@@ -5,7 +5,7 @@ import numpy as np
 from .._formulas import rotation
 from .._formulas.algebra import ZERO, Vector
 from .._formulas.body import Body
-from .._formulas.step import model_loads
+from .._formulas.forcing import model_loads
 from .._models.calls import call_model
 from .._models.state import State
 from .._storage import planes

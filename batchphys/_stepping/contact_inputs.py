@@ -5,18 +5,9 @@ import numpy as np
 from .._formulas import solids
 from .._formulas.contact.plane import LARGEST_FRICTION
 from .._formulas.contact.resolve import ContactOptions
-from .._storage.options import method_name
 from .._storage.simulation import Simulation
 from .hull_tables import hull_table
 
-BODY_PARAMETERS = (
-    "shape_kinds",
-    "shape_sizes",
-    "shape_meshes",
-    "friction",
-    "restitution",
-    "rolling_friction",
-)
 RESULTS = ("touching", "has_touched", "contact_wrench", "contact_step")
 
 
@@ -30,7 +21,7 @@ def contact_options(simulation: Simulation) -> ContactOptions | None:
         kinds=tuple(present) or (solids.POINT,),
         bounces=any(plane.restitution for plane in planes),
         resists_rolling=any(plane.rolling_friction or plane.spinning_friction for plane in planes),
-        method=method_name(simulation.method),
+        integrator=simulation.integrator,
     )
 
 

@@ -14,19 +14,13 @@ from .._formulas.transform import MOTION_FIELDS
 from .._models.calls import call_for_values
 from .._models.state import State
 from .._storage import planes
-from .._storage.options import RK4, Euler
 from .._storage.simulation import Simulation, event_field
 from .._support.interrupts import uninterrupted
+from .._trace.program import Program
 from .profiler import Profiler
-from .stages import by_field, width_of
+from .stages import by_field
 
-_POSITION, _ATTITUDE, _VELOCITY, _SPIN, _RATES = (
-    slice(0, 3),
-    slice(3, 7),
-    slice(7, 10),
-    slice(10, 13),
-    slice(7, None),
-)
+_ATTITUDE, _VELOCITY, _SPIN = slice(3, 7), slice(7, 10), slice(10, 13)
 
 
 class _Crossings(NamedTuple):
@@ -39,13 +33,14 @@ class _Crossings(NamedTuple):
 class Events:
     """Watches a world's steps. If an event function fails, it undoes the step."""
 
-    def __init__(self, simulation: Simulation, profiler: Profiler, written: list[str]) -> None:
+    def __init__(self, simulation: Simulation, profiler: Profiler, program: Program) -> None:
         self._simulation = simulation
         bodies = simulation.bodies
         self._fields = MOTION_FIELDS + simulation.integrated_fields()
+        written = program.written.intersection(bodies.arrays)
         self._before = {name: np.empty_like(bodies.arrays[name]) for name in {*written, *self._fields}}
-        self._width = width_of(simulation, self._fields)
-        self.arrays = {SLOPES: allocate_rows(2 * (self._width - _RATES.start), bodies.count, bodies.dtype)}
+        slopes = program.arrays[SLOPES].extent if SLOPES in program.arrays else 0
+        self.arrays = {SLOPES: allocate_rows(slopes, bodies.count, bodies.dtype)}
         self._active = [name for name, event in simulation.events.items() if event.function]
         self._values: dict[str, np.ndarray] | None = None
         self._timed_search = profiler._timed("events", Events._search)  # unbound: no cycle holds the arrays
@@ -139,14 +134,12 @@ class Events:
             for arrays in (self._before, simulation.bodies.arrays)
         )
         first, last = end - start, end - start
-        if not isinstance(simulation.method, Euler):
+        if simulation.integrator.cubic_path:
             smooth = ~(simulation.held()[rows] | planes.touching(simulation, rows))
             kept = np.split(self.arrays[SLOPES][:, rows], 2)
             for slope, state, rates in zip((first, last), (start, end), kept, strict=True):
                 turning = rotation.rate_of_change(Vector(state[_ATTITUDE]), Vector(state[_SPIN]))
-                known = np.array(
-                    [*state[_VELOCITY], *turning, *(rates if isinstance(simulation.method, RK4) else ())]
-                )
+                known = np.array([*state[_VELOCITY], *turning, *rates])
                 slope[: len(known), smooth] = known[:, smooth] * simulation.clock.h
 
         def state_at(fraction: np.ndarray) -> np.ndarray:

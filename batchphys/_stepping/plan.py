@@ -5,16 +5,17 @@ import numpy as np
 from .._backends import kernel_type
 from .._backends.kernel import Kernel
 from .._backends.rows import allocate_rows
-from .._formulas.step import Variant, step
-from .._storage.options import Sleep, turning_of
+from .._formulas.columns import trace_fields
+from .._formulas.step import step
+from .._storage.options import Sleep
 from .._storage.simulation import Simulation
 from .._trace.pauses import carried_name
-from .._trace.program import trace_formula
+from .._trace.program import Traced
 from . import contact_inputs
 from .events import Events
 from .profiler import Profiler
 from .stages import Stages
-from .variants import step_variant
+from .variants import step_layout, step_variant
 
 _BATCH_SECONDS = 0.25  # how long Ctrl-C may have to wait
 
@@ -23,22 +24,22 @@ class Plan:
     """Runs steps of one length. It is valid until the bodies' version changes."""
 
     def __init__(
-        self, simulation: Simulation, profiler: Profiler, kernels: dict[Variant, list[Kernel]]
+        self, simulation: Simulation, profiler: Profiler, kernels: dict[Traced, list[Kernel]]
     ) -> None:
         """Reuse, or add to, the world's `kernels`."""
         self._simulation = simulation
         bodies = simulation.bodies
         variant = step_variant(simulation)
-        traced = trace_formula(step, bodies.dtype, variant)
-        if variant not in kernels:
+        traced = trace_fields(step, step_layout(simulation), variant)
+        if traced not in kernels:
             kind = kernel_type(simulation.backend)
-            kernels[variant] = [kind(program, simulation.threads) for program in traced.programs]
-        *early, last = kernels[variant]
+            kernels[traced] = [kind(program, simulation.threads) for program in traced.programs]
+        *early, last = kernels[traced]
 
         sleep = simulation.sleep or Sleep()
         with np.errstate(over="ignore"):
             self._table = np.array(
-                [0.0, turning_of(simulation.method).limit, *simulation.gravity], bodies.dtype
+                [0.0, simulation.integrator.turning.limit, *simulation.gravity], bodies.dtype
             )
             thresholds = np.array(
                 [np.square(sleep.linear), np.square(sleep.angular), sleep.time], bodies.dtype
@@ -50,17 +51,15 @@ class Plan:
             "sleep": thresholds,
         }
         self._stages = self._events = None
-        if variant.calls_python:
+        if variant.forcing.pauses:
             self._stages = Stages(simulation, profiler)
             arrays.update(self._stages.arrays)
             for dtype, rows in traced.carried_rows.items():
                 arrays[carried_name(dtype)] = allocate_rows(rows, bodies.count, dtype)
         if simulation.events:
-            self._events = Events(
-                simulation, profiler, [name for name in last.program.written if name in bodies.arrays]
-            )
+            self._events = Events(simulation, profiler, last.program)
             arrays.update(self._events.arrays)
-        for kernel in kernels[variant]:
+        for kernel in kernels[traced]:
             kernel.bind_all(arrays)
         last.count_steps_in(simulation.clock.tally)
 
@@ -68,7 +67,7 @@ class Plan:
             (profiler._timed("integrate", k.run), f) for k, f in zip(early, traced.requests, strict=True)
         ]
         self._last = profiler._timed("integrate", last.run)
-        self._damped = "retention" in variant.layout.in_use
+        self._damped = "retention" in bodies.arrays
         self.h = 0.0
         self.has_kinematic = bodies.varies("kinematic")
         seconds = (bodies.count + last.overhead_bodies) * last.program.cost * last.seconds_per_operation

@@ -8,13 +8,12 @@ from .._backends import kernel_type
 from .._backends.kernel import Kernel
 from .._backends.rows import allocate_rows
 from .._formulas import kernels
+from .._formulas.columns import trace_fields
 from .._formulas.contact.points import MOST_POINTS
 from .._storage import planes
-from .._storage.options import turning_of
 from .._storage.simulation import Simulation
-from .._trace.program import trace_formula
+from .._trace.program import Traced
 from . import contact_inputs
-from .variants import pose_layout, shape_layout
 
 
 class SideKernels:
@@ -22,7 +21,8 @@ class SideKernels:
 
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
-        self._kernels: dict[Hashable, Kernel] = {}
+        self._kernels: dict[Traced, Kernel] = {}
+        self._bound: dict[Hashable, Kernel] = {}
         self._version = -1
         self._drift = np.zeros(2, simulation.bodies.dtype)
 
@@ -32,25 +32,28 @@ class SideKernels:
         bodies = simulation.bodies
         if self._version != bodies.version:
             self._version = bodies.version
-            for stale in self._kernels.values():
-                stale.unbind()
-        kernel = self._kernels.get((formula, options))
+            while self._bound:
+                self._bound.popitem()[1].unbind()
+        kernel = self._bound.get((formula, options))
         if kernel is None:
-            (program,) = trace_formula(formula, bodies.dtype, *options).programs
-            kernel = self._kernels[formula, options] = kernel_type(simulation.backend)(
-                program, simulation.threads
-            )
-        return kernel if kernel.arrays else kernel.bind_all({**bodies.arrays, "drift": self._drift})
+            traced = trace_fields(formula, bodies.layout(), *options)
+            if traced not in self._kernels:
+                self._kernels[traced] = kernel_type(simulation.backend)(
+                    traced.programs[0], simulation.threads
+                )
+            kernel = self._kernels[traced].bind_all({**bodies.arrays, "drift": self._drift})
+            self._bound[formula, options] = kernel
+        return kernel
 
     def motion_states(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the poses to draw."""
         simulation = self._simulation
-        bodies, clock, turning = simulation.bodies, simulation.clock, turning_of(simulation.method)
+        bodies, clock, turning = simulation.bodies, simulation.clock, simulation.integrator.turning
         self._drift[:] = (
             clock.remainder - (clock.lag if simulation.interpolation == "latency" else 0),
             turning.limit,
         )
-        kernel = self.get(kernels.motion_state, pose_layout(simulation), turning.rule)
+        kernel = self.get(kernels.motion_state, turning.rule)
         poses = allocate_rows(7, bodies.count, bodies.dtype, zeroed=False)
         kernel.bind("poses", poses)
         kernel.run(bodies.count)
@@ -67,7 +70,7 @@ class SideKernels:
                 allocate_rows(MOST_POINTS, count, bool),
             )
             chosen, touching = np.zeros(1, dtype), planes.touching(simulation)
-            kernel = self.get(kernels.contact_points, shape_layout(simulation), options.kinds)
+            kernel = self.get(kernels.contact_points, options.kinds)
             kernel.bind_all(
                 {**contact_inputs.tables(simulation), "chosen": chosen, "points": points, "close": close}
             )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._backends.rows import allocate_rows
-from .._formulas.step import EXTRA_RATES, MODEL_LOADS, STAGE
+from .._formulas.forcing import EXTRA_RATES, MODEL_LOADS, STAGE
 from .._formulas.transform import MOTION_FIELDS
 from .._models.calls import call_for_values, call_model
 from .._models.state import Loads, State

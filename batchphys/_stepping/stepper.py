@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from .._backends.kernel import Kernel
-from .._formulas.step import Variant
 from .._storage.simulation import NO_LOADS, Simulation
 from .._support.progress import Progress
+from .._trace.program import Traced
 from . import kinematics
 from .plan import Plan
 from .profiler import Profiler
@@ -18,7 +18,7 @@ class Stepper:
         self._simulation = simulation
         self.profiler = Profiler()
         self._plans: dict[frozenset[str], Plan] = {}  # by the loads that are pending
-        self._kernels: dict[Variant, list[Kernel]] = {}
+        self._kernels: dict[Traced, list[Kernel]] = {}
         self._valid_for = (-1, False)
 
     def advance(

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._backends.rows import allocate_rows
 from .._formulas.algebra import Vector
-from .._formulas.columns import Columns
+from .._formulas.columns import Columns, Layout
 from .fields import FIELDS, Field
 
 Rows: TypeAlias = slice | np.ndarray  # a slice has explicit, non-negative bounds and a step of one
@@ -95,24 +95,34 @@ class Bodies:
             varies = field.departs(components)
             if not varies and name not in self.arrays:
                 return
-            if name in self._varies and not (varies and self._varies[name]):
+            # Defaults in only some rows leave it varying, or else every reset would need a new plan.
+            whole = isinstance(rows, slice) and rows == self.everyone
+            if self._varies.get(name, varies) != varies and (varies or whole):
                 del self._varies[name]
                 self.version += 1
         self.allocate(name)[:, rows] = components
 
     def reset(self, name: str, rows: Rows) -> None:
-        """Put the default back, in a field that `varies` is not asked about."""
+        """Put the default back, in a field that is not settled or in new rows."""
         if name in self.arrays:
             default = self.fields[name].default
             self.arrays[name][:, rows] = np.array(default)[:, None] if any(default) else default[0]
 
     def varies(self, name: str) -> bool:
-        """Say whether any body departs from the default, in a field that changes only through `write`."""
-        if name not in self.arrays:
-            return False
+        """Say whether any body may depart from a field's default."""
+        if name not in self.arrays or not self.fields[name].settled:
+            return name in self.arrays
         if name not in self._varies:
             self._varies[name] = self.fields[name].departs(self.arrays[name][:, : self.count])
         return self._varies[name]
+
+    def layout(self) -> Layout:
+        """Return the fields as formulas see them. It holds until the version changes."""
+        fields = tuple(
+            (name, (0.0,) * len(field.default) if field.always else field.default, field.dtype(self.dtype))
+            for name, field in self.fields.items()
+        )
+        return Layout(self.dtype, fields, frozenset(filter(self.varies, self.arrays)))
 
     def append(self, count: int, values: Mapping[str, Any]) -> slice:
         """Add bodies, with defaults for the fields not in `values`, and return their rows."""

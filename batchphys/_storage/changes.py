@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from .._backends import compiled_edits
+from .._formulas.methods.integrator import Integrator
 from .._formulas.transform import MOTION_FIELDS
 from .._support import checks
 from .._support.interrupts import uninterrupted
 from . import arguments
 from .bodies import Rows, count_of
 from .fields import FIELDS
-from .options import Euler, Method, method_name
 from .selection import Group
 from .simulation import Simulation
 
@@ -67,20 +67,16 @@ def remove(simulation: Simulation, rows: Rows) -> None:
             simulation.bodies.keep(kept.nonzero()[0])
 
 
-def check_method_allows(method: Method, values: Mapping[str, Any]) -> None:
-    """Raise for the two things that only "euler" can do."""
-    if isinstance(method, Euler):
-        return
-    name = method_name(method)
+def check_method_allows(integrator: Integrator, values: Mapping[str, Any]) -> None:
+    """Raise for what the method cannot do."""
+    method = f"with method {integrator.name!r}"
     for damping in ("linear_damping", "angular_damping"):
-        if damping in values:
-            checks.require_all(damping, values[damping] < 1, values[damping], f"below 1 with method {name!r}")
-    if "angular_locks" in values:
+        if damping in values and integrator.continuous_damping:
+            checks.require_all(damping, values[damping] < 1, values[damping], f"below 1 {method}")
+    if "angular_locks" in values and not integrator.partial_locks:
         locks = values["angular_locks"]
         whole = locks.all(axis=-1) | ~locks.any(axis=-1)
-        checks.require_all(
-            "angular_locks", whole, locks, f"on all three axes or none with method {name!r}", 1
-        )
+        checks.require_all("angular_locks", whole, locks, f"on all three axes or none {method}", 1)
 
 
 def _write(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> KeysView[str]:
@@ -122,7 +118,7 @@ def _write_motion_compiled(simulation: Simulation, rows: Rows, given: Mapping[st
 def _complete(
     simulation: Simulation, rows: Rows | None, values: dict[str, Any], given: Mapping[str, Any]
 ) -> Any:
-    check_method_allows(simulation.method, values)
+    check_method_allows(simulation.integrator, values)
     meshes = list(simulation.meshes)
     arguments.complete(simulation.bodies, rows, values, given.get("shape"), meshes)
     return meshes

@@ -13,6 +13,7 @@ class Field:
     default: tuple[Any, ...]
     shape: tuple[int, ...]
     always: bool = False  # or else it takes memory and time only once a body departs from the default
+    settled: bool = False  # changes only through `Bodies.write`, so a kernel may assume its default
     saved: bool = True  # or else it is worked out from the others
     resets: bool = False  # goes back to its default when `set` restarts a body
     wide: bool = False  # float64 in every world
@@ -48,20 +49,20 @@ FIELDS: dict[str, Field] = {
     # Parameters
     "masses": field(1.0, always=True),
     "inertias": field((1.0, 1.0, 1.0), always=True),
-    "principal_axes": field(_IDENTITY),
-    "linear_damping": field(0.0),
-    "angular_damping": field(0.0),
-    "gravity_scale": field(1.0),
-    "linear_locks": field(_FREE),
-    "angular_locks": field(_FREE),
-    "kinematic": field(False),
-    "shape_kinds": field(0.0),
-    "shape_sizes": field(_ZERO),
-    "shape_meshes": field(0.0),
-    "inertia_from_shape": field(False),
-    "friction": field(1.0),
-    "restitution": field(1.0),
-    "rolling_friction": field(1.0),
+    "principal_axes": field(_IDENTITY, settled=True),
+    "linear_damping": field(0.0, settled=True),
+    "angular_damping": field(0.0, settled=True),
+    "gravity_scale": field(1.0, settled=True),
+    "linear_locks": field(_FREE, settled=True),
+    "angular_locks": field(_FREE, settled=True),
+    "kinematic": field(False, settled=True),
+    "shape_kinds": field(0.0, settled=True),
+    "shape_sizes": field(_ZERO, settled=True),
+    "shape_meshes": field(0.0, settled=True),
+    "inertia_from_shape": field(False, settled=True),
+    "friction": field(1.0, settled=True),
+    "restitution": field(1.0, settled=True),
+    "rolling_friction": field(1.0, settled=True),
     # What waits for the next step
     "forces": field(_ZERO),
     "torques": field(_ZERO),
@@ -80,8 +81,8 @@ FIELDS: dict[str, Field] = {
     "contact_step": field(1.0),  # the length of the step that the remembered impulses belong to
     # Worked out from the parameters
     "gyroscopic_ratios": field(_ZERO, always=True, saved=False),
-    "static": field(False, saved=False),
-    "anchored": field(False, saved=False),  # static or kinematic
-    "decay_rates": field((0.0, 0.0), saved=False),
+    "static": field(False, saved=False, settled=True),
+    "anchored": field(False, saved=False, settled=True),  # static or kinematic
+    "decay_rates": field((0.0, 0.0), saved=False, settled=True),
     "retention": field((1.0, 1.0), saved=False),
 }

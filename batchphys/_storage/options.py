@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from .._formulas.rotation import SERIES_RANGE
-from .._formulas.transform import Turning
+from .._formulas.methods import integrator
 from .._support import checks
 
 
@@ -34,19 +33,27 @@ class Euler:
             angle = checks.positive_number("max_angular_step", self.max_angular_step)
             object.__setattr__(self, "max_angular_step", angle)
 
+    @property
+    def _integrator(self) -> integrator.Integrator:
+        return integrator.euler(self.gyroscopic, self.max_angular_step, self.rotation)
+
 
 @dataclass(frozen=True)
 class Verlet:
     """A second-order symplectic splitting. A free body keeps its angular momentum to rounding."""
+
+    _integrator = integrator.VERLET
 
 
 @dataclass(frozen=True)
 class RK4:
     """Runge-Kutta-Munthe-Kaas: fourth order in position and in attitude."""
 
+    _integrator = integrator.RK4
+
 
 Method = Euler | Verlet | RK4
-METHODS: dict[str, type[Method]] = {"euler": Euler, "verlet": Verlet, "rk4": RK4}
+METHODS: dict[str, type[Method]] = {kind()._integrator.name: kind for kind in (Euler, Verlet, RK4)}
 
 
 @dataclass(frozen=True)
@@ -77,11 +84,6 @@ def as_method(method: Any) -> Method:
     return method if isinstance(method, Method) else METHODS[checks.one_of("method", method, METHODS)]()
 
 
-def method_name(method: Method) -> str:
-    """Return "euler", "verlet" or "rk4"."""
-    return next(name for name, kind in METHODS.items() if isinstance(method, kind))
-
-
 def as_sleep(sleeping: Any) -> Sleep | None:
     """Return the thresholds for True, False or a `Sleep`."""
     if isinstance(sleeping, Sleep):
@@ -90,11 +92,3 @@ def as_sleep(sleeping: Any) -> Sleep | None:
         return Sleep() if checks.flag("sleeping", sleeping) else None
     except TypeError:
         raise TypeError(f"sleeping must be True, False or a Sleep; got {sleeping!r}") from None
-
-
-def turning_of(method: Method) -> Turning:
-    """Return how a method carries an attitude on at constant spin."""
-    if not isinstance(method, Euler):
-        return Turning("exp", math.inf)
-    limit = math.inf if method.max_angular_step is None else min(method.max_angular_step / 2, 1e18) ** 2
-    return Turning("series" if method.rotation == "exp" and limit <= SERIES_RANGE else method.rotation, limit)

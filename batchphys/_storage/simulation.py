@@ -15,6 +15,7 @@ from .fields import field
 from .options import Method, Sleep
 from .selection import Group
 
+LOADS = frozenset({"forces", "torques"})
 NO_LOADS: frozenset[str] = frozenset()
 
 
@@ -50,6 +51,7 @@ class Simulation:
     ) -> None:
         self.fixed_dt, self.gravity, self.method, self.sleep = fixed_dt, gravity, method, sleep
         self.interpolation, self.backend, self.threads = interpolation, backend, threads
+        self.integrator = method._integrator
         self.bodies = Bodies(dtype)
         self.clock = Clock(fixed_dt)
         self.groups: dict[str, Group] = {}

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import pauses, tidy
 from .memory import Memory
-from .nodes import Block, Form, Node
+from .nodes import Block, Form, Node, Place
 from .operations import Operation
 from .symbols import Trace
 from .verify import verify
@@ -43,13 +43,18 @@ class Program:
         """Return a listing that differs whenever the program does."""
         numbers: dict[Node, int] = {}
 
+        arrays = {name: index for index, name in enumerate(self.arrays)}  # compiled code knows no names
+
         def listed(nodes: Iterable[Node]) -> list[int]:
             return [numbers.setdefault(node, len(numbers)) for node in nodes]
 
         lines = [str(self.dtype)]
         for node in self.block.walk():
             made = listed([node, *node.outputs])
-            lines.append(f"{made} = {node.op.name} {listed(node.operands)} {node.detail} {node.dtype.char}")
+            detail = (
+                (arrays[node.detail.name], *node.detail[1:]) if type(node.detail) is Place else node.detail
+            )
+            lines.append(f"{made} = {node.op.name} {listed(node.operands)} {detail} {node.dtype.char}")
             if block := node.block:
                 lines.append(
                     f"{listed(block.arguments)} {len(block.body)} {listed(block.results)} {block.rare}"
@@ -57,7 +62,7 @@ class Program:
         return "\n".join(lines)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Traced:
     """A formula as programs, and what Python is asked to do between each two."""
 

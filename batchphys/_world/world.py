@@ -1,6 +1,5 @@
 """`World` itself."""
 
-from .._storage.options import method_name
 from .bodies import WorldBodies
 from .contact import WorldContact
 from .keeping import WorldKeeping
@@ -50,7 +49,7 @@ class World(
         simulation = self._simulation
         parts = [
             f"{len(self):,} {'body' if len(self) == 1 else 'bodies'} at {self.time:.6g} s",
-            f"{method_name(self.method)} at {1 / self.fixed_dt:.6g} Hz",
+            f"{simulation.integrator.name} at {1 / self.fixed_dt:.6g} Hz",
             f"{self.backend}, {self.dtype}",
         ]
         counts = {

@@ -7,6 +7,12 @@ from ..transform import Motion
 from .plane import PlaneView
 from .solver import Contact, Twist
 
+# A resting body can gain one step's fall before it is stopped. Twice that tells an impact from a rest.
+_RESTING_STEPS = 2.0
+_CLOSED_SLACK = 0.02  # of the impact speed: a point that the sweeps leave this near the plane has hit it
+# Taking all the energy of a lift would freeze a body that is only just starting to move.
+_MOST_ENERGY_TAKEN, _LEAST_SPEED_KEPT = 0.2, 0.9
+
 
 class Impact:
     """One body's approach to the planes in one step."""
@@ -19,7 +25,7 @@ class Impact:
     def strikes(self, plane: PlaneView, point: Contact) -> Mask:
         """Say whether a point comes in too fast to be resting."""
         # The whole kick counts, not its part along the normal: against a wall that part is zero.
-        return self._approach(plane, point) > self.kick.length() * 2.0
+        return self._approach(plane, point) > self.kick.length() * _RESTING_STEPS
 
     def bounce(self, plane: PlaneView, point: Contact, gap: Real, landed: Twist) -> tuple[Real, Mask]:
         """Return the least speed at which a point must leave, and whether it has hit the plane."""
@@ -28,7 +34,12 @@ class Impact:
         # The speed at the plane follows from v^2 = u^2 + 2 a s, wherever in the step that is reached.
         speed = sqrt(maximum(approach * approach + gap * fall * (2.0 / self._h), 0.0))
         slack = maximum(gap / self._h + point.directions[2].dot(landed), 0.0)
-        hit = (restitution > 0) & (approach > 0) & (speed > self._gentle(plane)) & (slack <= speed * 0.02)
+        hit = (
+            (restitution > 0)
+            & (approach > 0)
+            & (speed > self._restitution_threshold(plane))
+            & (slack <= speed * _CLOSED_SLACK)
+        )
         return where(hit, restitution * speed + fall * self._lag, -slack), hit
 
     def share_that_gains_no_energy(self, end: Motion, change: Twist) -> Real:
@@ -39,7 +50,7 @@ class Impact:
         root = (sqrt(maximum(b * b - a * c, 0.0)) - b) / a
         return where(a > 0, minimum(maximum(root, 0.0), 1.0), 0.0)
 
-    def paying_for(self, end: Motion, lift: Vector, resistance: Vector) -> Motion:
+    def less_energy_of_lift(self, end: Motion, lift: Vector, resistance: Vector) -> Motion:
         """Slow a body down by as much energy as being lifted out of a plane has given it.
 
         A wobbling disc's rim dips in between its points in every step. Part of that lift only makes up for
@@ -49,8 +60,8 @@ class Impact:
         excess = self._twice_gain(end._replace(position=end.position + lift)) - resistance.dot(end.spin) * 2.0
         gain = minimum(self.kick.dot(lift) * (-2.0 / self._h), excess)
         energy = self._product(motion, motion, end.quaternion)
-        # Taking it all would freeze a body that is only just starting to move.
-        scale = where(gain > 0, where(energy * 0.2 > gain, sqrt(1.0 - gain / energy), 0.9), 1.0)
+        slowed = where(energy * _MOST_ENERGY_TAKEN > gain, sqrt(1.0 - gain / energy), _LEAST_SPEED_KEPT)
+        scale = where(gain > 0, slowed, 1.0)
         return end._replace(velocity=end.velocity * scale, spin=end.spin * scale)
 
     def _twice_gain(self, end: Motion) -> Real:
@@ -73,6 +84,6 @@ class Impact:
     def _approach(self, plane: PlaneView, point: Contact) -> Real:
         return -point.directions[2].dot(self._true_twist(self._start).turned(plane.axes))
 
-    def _gentle(self, plane: PlaneView) -> Real:
-        """Return the speed below which a touch is a rest: what two steps of falling give."""
-        return abs(plane.normal.dot(self.kick)) * 2.0
+    def _restitution_threshold(self, plane: PlaneView) -> Real:
+        """Return the speed below which a touch is a rest."""
+        return abs(plane.normal.dot(self.kick)) * _RESTING_STEPS

@@ -29,6 +29,11 @@ from .hull import Hull
 MOST_POINTS = 5
 _POINTS_OF = {solids.POINT: 1, solids.SPHERE: 1, solids.CAPSULE: 2, solids.MESH: 5}  # the others have four
 _DOWN = Vector((0.0, 0.0, -1.0))
+_FACE_BIAS = (1, 1.001, 1.002)  # keeps the choice of face steady for a box that rests at exactly 45 degrees
+_LEVEL_TILT = 1e-8  # the squared sine below which rounding decides which point of a rim is lowest
+_SIDEWAYS_LOAD = 1e-4  # the squared share of a load across the axis that shows where a body would tip
+_STANDING = 0.7  # a cosine: within about 45 degrees of upright, an end is nearer the plane than the side
+_SAME_HEIGHT_ULPS = 4  # the rounding of a vertex that has been turned and scaled
 
 
 class Patch(NamedTuple):
@@ -98,10 +103,7 @@ class Solid:
 def _box(axes: Matrix, half_sizes: Vector) -> Patch:
     """The corners of the face that looks most nearly down, which include the lowest one."""
     x, y, z = (column * half for column, half in zip(axes.T, half_sizes, strict=True))
-    # Unequal weights keep the choice steady for a box that rests at exactly 45 degrees.
-    along_x, along_y, along_z = (
-        abs(part) * weight for part, weight in zip(axes[2], (1, 1.001, 1.002), strict=True)
-    )
+    along_x, along_y, along_z = (abs(part) * weight for part, weight in zip(axes[2], _FACE_BIAS, strict=True))
     choice = select(along_x > along_y, (x, y, z, 1.0), (y, z, x, 2.0))
     outward, first, second, axis = select(maximum(along_x, along_y) > along_z, choice, (z, x, y, 3.0))
     centre, feature = select(outward[2] > 0, (-outward, axis + 3.0), (outward, axis))
@@ -117,14 +119,18 @@ def _frustum(axes: Matrix, load: Vector, bottom: tuple[Real, Real], top: tuple[R
     tilt_squared = ax * ax + ay * ay
     # On a level rim no point is lowest, so the first goes where the body would tip, or else anywhere fixed.
     sideways = load.plus_scaled(axis, -load.dot(axis))
-    level = select(sideways.dot(sideways) > load.dot(load) * 1e-4, (sideways, 3.0), (axes.T[0], 6.0))
-    outward, rule = select(tilt_squared > 1e-8, (Vector((ax * az, ay * az, -tilt_squared)), 0.0), level)
+    level = select(
+        sideways.dot(sideways) > load.dot(load) * _SIDEWAYS_LOAD, (sideways, 3.0), (axes.T[0], 6.0)
+    )
+    outward, rule = select(
+        tilt_squared > _LEVEL_TILT, (Vector((ax * az, ay * az, -tilt_squared)), 0.0), level
+    )
     outward = rotation.normalised(outward)
 
     def rim(end: tuple[Real, Real], direction: Vector) -> Vector:
         return (axis * end[0]).plus_scaled(direction, end[1])
 
-    on_bottom, on_top = az > 0.7, (az < -0.7) & (top[1] > 0)
+    on_bottom, on_top = az > _STANDING, (az < -_STANDING) & (top[1] > 0)
     standing = on_bottom | on_top
     end, across = select(on_top, top, bottom), axis.cross(outward)
     second = select(standing, rim(end, across), rim(top, outward))
@@ -138,6 +144,6 @@ def _hull(hull: Hull, axes: Matrix, scale: Real) -> Patch:
     """Four corners of the face that looks most nearly down, and the lowest vertex if it is another."""
     vertex, corners, feature = hull.lowest_face(axes[2])
     *arms, tip = ((axes @ point) * scale for point in (*corners, vertex))
-    margin = hull.reach() * scale * (4 * float(precision(tip[2]).eps))
+    margin = hull.reach() * scale * (_SAME_HEIGHT_ULPS * float(precision(tip[2]).eps))
     is_a_corner = any_of(arm[2] <= tip[2] + margin for arm in arms)
     return Patch((*arms, tip), (True, True, True, True, not_(is_a_corner)), feature, tip[2])

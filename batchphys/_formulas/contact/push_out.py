@@ -10,6 +10,9 @@ from .plane import PlaneView, over_planes, plane_count
 from .points import Solid
 
 _MOST_ROUNDS = 256.0  # in a narrow funnel, leaving one plane enters another
+_SLOP = 3.0  # times the rounding of a gap; landing aims one of them inside, and must not be undone
+_OPPOSITE_PLANES = 1e-6  # the squared sine below which two planes leave no way along one and out of the other
+_LOCKED = 1e-9  # the squared part of the normal below which locks leave no way out
 _State = tuple[Vector, Vector, Mask]
 
 
@@ -28,9 +31,9 @@ def pushed_out(memory: Memory, body: Body, solid: Solid, motion: Motion) -> Vect
             # In a wedge, going straight out would enter the last plane again, so go along that one.
             opposed = outward.dot(last)
             along = outward.plus_scaled(last, where(opposed < 0, -opposed / last.dot(last), 0.0))
-            way = select(along.dot(outward) > 1e-6, along, outward)
+            way = select(along.dot(outward) > _OPPOSITE_PLANES, along, outward)
             freedom = way.dot(outward)
-            inside = (depth > plane.rounding(position, solid.reach) * 3.0) & (freedom > 1e-9)
+            inside = (depth > plane.rounding(position, solid.reach) * _SLOP) & (freedom > _LOCKED)
             return select(inside, (position.plus_scaled(way, depth / freedom), outward, True), state)
 
         return when(height < solid.reach, push, state)

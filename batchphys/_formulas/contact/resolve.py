@@ -8,6 +8,7 @@ from .. import rotation
 from ..algebra import ZERO, Matrix, Vector
 from ..columns import TracedColumns
 from ..methods.euler import euler_step
+from ..methods.integrator import Integrator
 from ..methods.problem import Problem, Solution
 from ..transform import Motion
 from . import solver
@@ -17,10 +18,9 @@ from .points import Patch, Solid
 from .push_out import pushed_out
 from .solver import AXES, Contact, Friction, Mobility, Twist
 
-_MOST_SWEEPS = 16.0
+_MOST_SWEEPS = 16.0  # a warm start needs one or two; an impact may use them all
 # Between several planes the balance is harder to find, and is best sought in many short turns.
 _MOST_ROUNDS, _SWEEPS_PER_ROUND = 64.0, 4.0
-_SAFE_TURN = {"euler": 0.75, "verlet": 0.4, "rk4": 1.0}  # radians a step
 
 
 class ContactOptions(NamedTuple):
@@ -29,7 +29,7 @@ class ContactOptions(NamedTuple):
     kinds: tuple[int, ...]
     bounces: bool
     resists_rolling: bool
-    method: str
+    integrator: Integrator
 
 
 class _Outcome(NamedTuple):
@@ -46,7 +46,7 @@ def resolve_contact(
 ) -> Solution:
     """Return the end of the step, given how it would end with no planes."""
     memory, start = columns.memory, problem.start
-    end = _tamed(columns, problem, free.end, _SAFE_TURN[options.method])
+    end = _without_unstable_precession(columns, problem, free.end, options.integrator.stable_turn)
     solid = Solid(columns, options.kinds)
     speeds = start.velocity.length() + end.velocity.length() + end.spin.length() * solid.reach
     within = solid.reach + speeds * problem.h
@@ -63,7 +63,9 @@ def resolve_contact(
     return free._replace(end=end, clamped=clamped)
 
 
-def _tamed(columns: TracedColumns, problem: Problem, end: Motion, safe_turn: float) -> Motion:
+def _without_unstable_precession(
+    columns: TracedColumns, problem: Problem, end: Motion, stable_turn: float
+) -> Motion:
     """Drop the gyroscopic term of a body that a plane has spun faster than the method can follow.
 
     Every method's error can then add energy without bound, whereas a steady spin keeps it exactly.
@@ -73,8 +75,8 @@ def _tamed(columns: TracedColumns, problem: Problem, end: Motion, safe_turn: flo
         stable = euler_step(problem, "none").end
         return end._replace(quaternion=stable.quaternion, spin=stable.spin)
 
-    too_fast = problem.start.spin.length() * problem.h > safe_turn
-    return when(columns.scalar("has_touched") & too_fast, steady, end)
+    too_fast = problem.start.spin.length() * problem.h > stable_turn
+    return when(columns.scalar("has_touched") & too_fast, steady, end, rare=True)
 
 
 class _Step:
@@ -100,7 +102,7 @@ class _Step:
         )
         self._axes = rotation.matrix(self._start.quaternion)
         _, self._inverse_inertia = self._body.constrain_spin(self._body.axes(self._start.quaternion), ZERO)
-        self._impact = Impact(problem, free, lag=0.5 if options.method == "euler" else 0.0)
+        self._impact = Impact(problem, free, lag=options.integrator.velocity_lag)
 
     def run(self, clamped: Mask) -> tuple[Motion, Mask]:
         """Return the end of the step and whether its turn was clamped, and record the contact."""
@@ -109,28 +111,28 @@ class _Step:
         end, clamped = when(touching, lambda: self._moved(landing.motion), (self._free, clamped))
         position = pushed_out(self._memory, self._body, self._solid, end)
         lift = position - end.position
-        unpaid = self._columns.scalar("has_touched") & lift.is_nonzero()  # starting inside is free
-        end = when(unpaid, lambda: self._impact.paying_for(end, lift, landing.resistance), end)._replace(
-            position=position
-        )
+        lifted = self._columns.scalar("has_touched") & lift.is_nonzero()  # starting inside is free
+        end = when(
+            lifted, lambda: self._impact.less_energy_of_lift(end, lift, landing.resistance), end
+        )._replace(position=position)
         impulse = landing.impulse
         if self._options.bounces:
             end, impulse = when(
                 landing.bounces & touching, lambda: self._bounce(landing, end), (end, impulse)
             )
         per_impulse = self._body.mass / self._h
-        self._memory.write(
+        self._columns.write(
             "contact_wrench", (*(impulse.linear * per_impulse), *(impulse.angular * per_impulse))
         )
-        self._memory.write("touching", (touching,))
-        self._memory.write("has_touched", (touching | self._columns.scalar("has_touched"),))
-        self._memory.write("contact_step", (self._h,))
+        self._columns.write("touching", (touching,))
+        self._columns.write("has_touched", (touching | self._columns.scalar("has_touched"),))
+        self._columns.write("contact_step", (self._h,))
         return end, clamped
 
     def _unhindered(self) -> Twist:
         """Return the velocities that the body would move with if no plane pushed."""
         velocity, spin = self._free.velocity, self._free.spin
-        if self._options.method != "euler":
+        if not self._options.integrator.velocity_lag:
             # The free spin belongs to the attitude at the end, so its body rates are what carries over.
             spin = self._axes @ (rotation.matrix(self._free.quaternion).T @ spin)
             # Such a method has also damped the fall that the plane is about to prevent.

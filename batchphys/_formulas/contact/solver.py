@@ -6,6 +6,10 @@ from ..._trace.ops import Mask, Real, maximum, minimum, multiply_add, precision,
 from ..algebra import ZERO, Matrix, Vector
 
 AXES = (Vector((1.0, 0.0, 0.0)), Vector((0.0, 1.0, 0.0)), Vector((0.0, 0.0, 1.0)))
+_LEAST_MOBILITY = 1e-9  # a free body's is at least 1; less than this is a locked direction, to rounding
+# A sweep has converged once it changes velocities by less than this share of the load and of the speed.
+_LOAD_TOLERANCE, _SPEED_TOLERANCE = 1e-4, 1e-1
+_NOISE_ULPS, _LEAST_NOISE = 64, 1e-9  # the share of the load that a sweep's own rounding can change
 
 
 class Twist(NamedTuple):
@@ -99,7 +103,7 @@ class Seesaw:
 
 
 def _mass(mobility: Real, enabled: Mask) -> Real:
-    return where(enabled & (mobility > 1e-9), 1.0 / mobility, 0.0)
+    return where(enabled & (mobility > _LEAST_MOBILITY), 1.0 / mobility, 0.0)
 
 
 def point_directions(arm: Vector) -> tuple[Twist, ...]:
@@ -165,8 +169,8 @@ def solve(
 def is_unsettled(change: Real, load: Real, motion: Twist) -> Mask:
     """Say whether another pass is needed. The slower the body, the stricter, so that rest becomes exact."""
     speed = sum(abs(part) for part in motion.linear)
-    noise = max(64 * float(precision(load).eps), 1e-9)
-    return change > multiply_add(load, noise, minimum(load * 1e-4, speed * 1e-1))
+    noise = max(_NOISE_ULPS * float(precision(load).eps), _LEAST_NOISE)
+    return change > multiply_add(load, noise, minimum(load * _LOAD_TOLERANCE, speed * _SPEED_TOLERANCE))
 
 
 def change_between(before: Twist, after: Twist, reach: Real) -> Real:

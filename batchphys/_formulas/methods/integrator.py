@@ -1,0 +1,51 @@
+"""All that the rest of the library knows about each method."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..rotation import SERIES_RANGE
+from ..transform import Turning
+from .euler import euler_step
+from .problem import Problem, Solution
+from .rk4 import rk4_step
+from .verlet import verlet_step
+
+_LARGEST_HALF_TURN = 1e18  # as good as no limit, and its square is finite in float32
+
+
+class Integrator(NamedTuple):
+    """A method of integration."""
+
+    name: str  # files hold it
+    solve: Callable[[Problem], Solution]
+    # The turn of one step, in radians, past which its gyroscopic term can add energy without bound.
+    stable_turn: float
+    turning: Turning = Turning("exp", math.inf)  # how it carries an attitude on at constant spin
+    # Whether its path inside a step is a cubic that leaves and arrives at the body's velocities, or a line.
+    cubic_path: bool = True
+    # Whether damping is a term of the acceleration, or a factor on the velocities in each step.
+    continuous_damping: bool = True
+    partial_locks: bool = False  # whether it can lock one or two axes of rotation
+    velocity_lag: float = 0.0  # the part of a step by which its velocities trail its positions
+
+
+VERLET = Integrator("verlet", verlet_step, stable_turn=0.4)
+RK4 = Integrator("rk4", rk4_step, stable_turn=1.0)
+
+
+@functools.lru_cache(maxsize=64)
+def euler(gyroscopic: str, max_angular_step: float | None, rotation: str) -> Integrator:
+    """Return Bullet's method with the options of `Euler`."""
+    limit = math.inf if max_angular_step is None else min(max_angular_step / 2, _LARGEST_HALF_TURN) ** 2
+    return Integrator(
+        "euler",
+        functools.partial(euler_step, gyroscopic=gyroscopic),
+        stable_turn=0.75,
+        turning=Turning("series" if rotation == "exp" and limit <= SERIES_RANGE else rotation, limit),
+        cubic_path=False,
+        continuous_damping=False,
+        partial_locks=True,
+        velocity_lag=0.5,
+    )
