@@ -8,7 +8,7 @@ from batchphys._backends import kernel_type
 from batchphys._backends.rows import allocate_rows
 from batchphys._trace import ops
 from batchphys._trace.memory import Memory
-from batchphys._trace.operations import CONVERSIONS, MASK, OPERATIONS, WIDE
+from batchphys._trace.operations import CONVERSIONS, COPYSIGN, MASK, OPERATIONS, WIDE
 from batchphys._trace.pauses import carried_name
 from batchphys._trace.program import finish, trace_formula
 from batchphys._trace.symbols import Trace
@@ -16,7 +16,9 @@ from batchphys._trace.symbols import Trace
 AWKWARD = [np.nan, np.inf, -np.inf, 0, 1, -1, 2, 0.5, -3, 7.25]
 # Those that round once, so that any difference between the back ends is a fault.
 EXACT = [
-    op for op in OPERATIONS.values() if op.cost == 1 and not op.unfused and op not in CONVERSIONS.values()
+    op
+    for op in OPERATIONS.values()
+    if op.cost == 1 and not op.unfused and op not in (COPYSIGN, *CONVERSIONS.values())
 ]
 
 

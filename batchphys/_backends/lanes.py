@@ -79,6 +79,7 @@ class Lanes:
     __mul__ = __rmul__ = _instruction("fmul")
     __sub__, __rsub__ = _instruction("fsub"), _instruction("fsub", reflected=True)
     __truediv__, __rtruediv__ = _instruction("fdiv"), _instruction("fdiv", reflected=True)
+    __mod__ = _instruction("frem")  # C's, with the sign of the dividend
     __and__, __or__, __xor__ = _instruction("and_"), _instruction("or_"), _instruction("xor")
     __lt__, __le__, __gt__, __ge__, equals = map(_comparison, ("<", "<=", ">", ">=", "=="))
 
@@ -111,6 +112,29 @@ class Lanes:
             return self
         convert = self.builder.fpext if dtype == WIDE else self.builder.fptrunc
         return self.wrap(convert(self.value, ir.VectorType(SCALARS[dtype], self.count)))
+
+    def power_of_two(self) -> Lanes:
+        """Return 2 to the power of whole numbers, which must give normal ones."""
+        limits = np.finfo(self.dtype)
+        # The sum's last bits are the biased exponent.
+        biased = (self + (2.0**limits.nmant + limits.maxexp - 1))._bits()
+        return self._from_bits(self.builder.shl(biased.value, biased.like(limits.nmant).value))
+
+    def split_exponent(self) -> tuple[Lanes, Lanes]:
+        """Return m in [sqrt(1/2), sqrt(2)) and a whole e, such that a positive normal number is m 2^e."""
+        builder, limits = self.builder, np.finfo(self.dtype)
+        least, one, carrier = (self.like(x)._bits().value for x in (0.5**0.5, 1.0, 2.0**limits.nmant))
+        shifted = self.wrap(builder.add(self._bits().value, builder.sub(one, least)))
+        significand = builder.add((shifted & (2**limits.nmant - 1)).value, least)
+        biased = builder.or_(builder.lshr(shifted.value, shifted.like(limits.nmant).value), carrier)
+        return self._from_bits(significand), self._from_bits(biased) - (2.0**limits.nmant + limits.maxexp - 1)
+
+    def _bits(self) -> Lanes:
+        whole = ir.VectorType(ir.IntType(8 * self.dtype.itemsize), self.count)
+        return self.wrap(self.builder.bitcast(self.value, whole))
+
+    def _from_bits(self, bits: Any) -> Lanes:
+        return self.wrap(self.builder.bitcast(bits, self.value.type))
 
     def where(self, chosen: Any, otherwise: Any) -> Lanes:
         """Choose by this mask. At least one of the two must be `Lanes`."""

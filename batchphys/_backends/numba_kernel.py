@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from numba import types
 
-from .._trace import operations
+from .._trace import elementary, operations, tables
 from .._trace.program import Program
 from .._trace.verify import INTERLEAVED
 from . import lanes, vector_loop, vector_memory
@@ -81,7 +81,9 @@ def _loop(typing: Any, digest: Any, directory: Any, start: Any, stop: Any, step:
 
 @functools.cache
 def _emitter_source() -> str:
-    return "".join(map(inspect.getsource, (operations, lanes, vector_memory, vector_loop)))
+    return "".join(
+        map(inspect.getsource, (operations, elementary, tables, lanes, vector_memory, vector_loop))
+    )
 
 
 @functools.lru_cache(maxsize=256)

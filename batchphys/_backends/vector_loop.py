@@ -8,10 +8,10 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from .._trace.nodes import Block, Form, Node
-from .._trace.operations import MASK, WIDE, Operation
+from .._trace.operations import COSTLY, MASK, WIDE, Operation
 from .._trace.program import Program
 from .lanes import I32, I64, SCALARS, Lanes, add_incoming, phis, shuffle, splat
-from .vector_memory import VectorMemory
+from .vector_memory import Table, VectorMemory
 
 
 class VectorLoop:
@@ -39,9 +39,29 @@ class VectorLoop:
             known = self._shared if node.uniform else self._values
             operands = [known[operand] for operand in node.operands]
             if isinstance(node.op, Operation):
-                self._define(node, node.op.vector(*operands))
+                inline = node.op.cost <= COSTLY
+                self._define(node, node.op.vector(*operands) if inline else self._call(node.op, operands))
             else:
                 self._define(node, getattr(self, f"_{node.op.name.lower()}")(node, *operands))
+
+    def _call(self, operation: Operation, operands: list[Any]) -> Lanes:
+        """Emit a long operation as a function, so that compiling takes no longer for each further use."""
+        first, module = operands[0], self._builder.module
+        sizes = [operand.size for operand in operands if isinstance(operand, Table)]
+        values = [operand.start if isinstance(operand, Table) else operand.value for operand in operands]
+        name = "_".join(map(str, ("batchphys", operation, first.count, first.dtype, *sizes)))
+        if name not in module.globals:
+            function = ir.Function(module, ir.FunctionType(first.value.type, [x.type for x in values]), name)
+            function.linkage = "internal"
+            builder = ir.IRBuilder(function.append_basic_block())
+            arguments = (
+                Table(builder, argument, operand.size)
+                if isinstance(operand, Table)
+                else Lanes(builder, argument)
+                for argument, operand in zip(function.args, operands, strict=True)
+            )
+            builder.ret(operation.vector(*arguments).value)
+        return first.wrap(self._builder.call(module.globals[name], values))
 
     def _define(self, node: Node, value: Any) -> None:
         if node.uniform:
@@ -100,7 +120,10 @@ class VectorLoop:
 
     def _when(self, node: Any, mask: Lanes, *otherwise: Lanes) -> None:
         mask = self._narrowed(mask)
-        outputs = mask.branch(lambda: self._run_block(node.block, [], mask), list(otherwise), node.block.rare)
+        active = self._active if node.operands[0].uniform else mask
+        outputs = mask.branch(
+            lambda: self._run_block(node.block, [], active), list(otherwise), node.block.rare
+        )
         self._values.update(zip(node.outputs, outputs, strict=True))
 
     def _loop(

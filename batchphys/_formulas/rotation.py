@@ -2,9 +2,7 @@
 
 import math
 
-import numpy as np
-
-from .._trace.ops import Mask, Real, cos, maximum, multiply_add, precision, sin, sqrt, when
+from .._trace.ops import Mask, Real, arctan2, copysign, cos, maximum, multiply_add, precision, sin, sqrt, when
 from .algebra import Matrix, Vector
 
 SERIES_RANGE = (math.pi / 8) ** 2  # of the squared half angle; Bullet's clamp keeps every turn inside it
@@ -87,11 +85,11 @@ def exp(rotation_vector: Vector) -> Vector:
 
 
 def log(quaternion: Vector) -> Vector:
-    """Return the rotation vector of the shortest arc. For NumPy rows only."""
+    """Return the rotation vector of the shortest arc."""
     axis, cosine = Vector(quaternion[:3]), quaternion[3]
     # atan2 keeps small angles, which acos would lose; the floor only keeps 0 / 0 away.
-    sine = np.maximum(axis.length(), np.sqrt(precision(cosine).tiny))
-    return axis * (np.copysign(2 * np.arctan2(sine, np.abs(cosine)), cosine) / sine)
+    sine = maximum(axis.length(), math.sqrt(precision(cosine).tiny))
+    return axis * (copysign(2 * arctan2(sine, abs(cosine)), cosine) / sine)
 
 
 def rate_of_change(quaternion: Vector, spin: Vector) -> Vector:
@@ -100,5 +98,5 @@ def rate_of_change(quaternion: Vector, spin: Vector) -> Vector:
 
 
 def arc(start: Vector, end: Vector) -> Vector:
-    """Return the shortest turn from `start` to `end`, in world axes. For NumPy rows only."""
+    """Return the shortest turn from `start` to `end`, in world axes."""
     return log(multiply(end, conjugate(start)))

@@ -1,6 +1,7 @@
 """Every elementwise operation, declared once with its NumPy form and its vector form.
 
-Both forms have NumPy's meaning, also for NaN and infinity. Only the sign of a zero may differ.
+Both forms have NumPy's meaning, also for NaN and infinity. Only the sign of a zero may differ, and the
+last few bits of an operation that rounds more than once.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from . import elementary, tables
+
 MASK, NARROW, WIDE = np.dtype(bool), np.dtype(np.float32), np.dtype(np.float64)
+COSTLY = 20  # above this, an operation is compiled once for all its uses, and is never done twice
 OPERATIONS: dict[str, "Operation"] = {}
 
 
@@ -66,6 +70,14 @@ def _with_out(function: Callable[..., Any], operands: int) -> Callable[..., Any]
 
 def _choose(mask: Any, chosen: Any, otherwise: Any) -> Any:
     return np.where(mask, chosen, otherwise) if np.ndim(mask) else chosen if mask else otherwise
+
+
+def _search(values: Any, table: np.ndarray) -> Any:
+    return table.searchsorted(values, "right").astype(table.dtype)
+
+
+def _take(indices: Any, table: np.ndarray) -> Any:
+    return table.take(np.fmin(np.fmax(indices, 0), len(table) - 1).astype(np.intp))
 
 
 def _fused(name: str, unfused: Callable[..., Any], vector: Callable[..., Any]) -> Operation:
@@ -127,7 +139,26 @@ OR = Operation("or", "mm", np.logical_or, lambda a, b: a | b)
 NOT = Operation("not", "m", np.logical_not, lambda x: ~x)
 WHERE = Operation("where", "mee", _with_out(_choose, 3), lambda mask, a, b: mask.where(a, b))
 
-SIN = Operation("sin", "n", np.sin, lambda x: x.call("sin"), cost=100)
-COS = Operation("cos", "n", np.cos, lambda x: x.call("cos"), cost=100)
+FLOOR = Operation("floor", "n", np.floor, lambda x: x.call("floor"))
+RINT = Operation("rint", "n", np.rint, lambda x: x.call("rint"))
+TRUNC = Operation("trunc", "n", np.trunc, lambda x: x.call("trunc"))
+COPYSIGN = Operation("copysign", "nn", np.copysign, lambda a, b: a.call("copysign", b))
+
+# By their ufuncs. Each has its vector form under the same name.
+ELEMENTARY = {
+    ufunc: Operation(ufunc.__name__, "n" * ufunc.nin, ufunc, getattr(elementary, ufunc.__name__), cost=cost)
+    for cost, ufuncs in (
+        (15, (np.hypot, np.remainder)),
+        (30, (np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p, np.sinh, np.cosh, np.tanh)),
+        (40, (np.sin, np.cos, np.tan, np.arcsin, np.arccos, np.arctan, np.arctan2)),
+        (60, (np.arcsinh, np.arccosh, np.arctanh, np.cbrt)),
+        (100, (np.power,)),
+    )
+    for ufunc in ufuncs
+}
+
+INTERP = Operation("interp", "ntt", _with_out(np.interp, 3), tables.interp, cost=60)
+SEARCH = Operation("search", "nt", _with_out(_search, 2), tables.search, cost=40)
+TAKE = Operation("take", "nt", _with_out(_take, 2), lambda index, table: table.take(index), cost=10)
 
 COMMUTATIVE = frozenset({ADD, MULTIPLY, MINIMUM, MAXIMUM, EQUAL, AND, OR})

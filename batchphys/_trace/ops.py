@@ -33,9 +33,12 @@ def apply(operation: Operation, *values: Any) -> Any:
     return operation.numpy(*values)
 
 
-sqrt, sin, cos, minimum, maximum, equal, not_, where = (
+sqrt, floor, copysign, minimum, maximum, equal, not_, where = (
     functools.partial(apply, operation)
-    for operation in (op.SQRT, op.SIN, op.COS, op.MINIMUM, op.MAXIMUM, op.EQUAL, op.NOT, op.WHERE)
+    for operation in (op.SQRT, op.FLOOR, op.COPYSIGN, op.MINIMUM, op.MAXIMUM, op.EQUAL, op.NOT, op.WHERE)
+)
+sin, cos, exp, arctan2 = (
+    functools.partial(apply, op.ELEMENTARY[ufunc]) for ufunc in (np.sin, np.cos, np.exp, np.arctan2)
 )
 
 

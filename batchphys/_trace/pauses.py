@@ -3,9 +3,7 @@
 import numpy as np
 
 from .nodes import Block, Form, Node, Pause, Place
-from .operations import Operation
-
-_WORTH_CARRYING = 20  # an operation that costs more than this is not done twice
+from .operations import COSTLY, Operation
 
 
 def carried_name(dtype: np.dtype) -> str:
@@ -34,7 +32,7 @@ def _repeatable(whole: Block, changing: set[str]) -> dict[Node, None]:
         if node.op in (Form.LOOKUP, Form.TABLE) and node.detail.name in changing:
             raise TypeError(f"the table {node.detail.name!r} must not change in a pause")
         if isinstance(node.op, Operation):
-            fit = node.uniform or node.op.cost <= _WORTH_CARRYING
+            fit = node.uniform or node.op.cost <= COSTLY
         else:
             fit = node.detail.name not in changing if node.op is Form.READ else not node.block
         if fit and all(operand in found for operand in node.operands):
