@@ -7,6 +7,7 @@ from ._kinematics.gyro import integrate_gyro
 from ._kinematics.transform import integrate_transform
 from ._models.drag import Drag
 from ._models.gravity import CentralGravity, GravityGradient
+from ._models.mark import jit
 from ._models.springs import AnchorSpring, Spring
 from ._models.state import Loads, State
 from ._recording.recorder import Recorder
@@ -56,6 +57,7 @@ __all__ = [
     "World",
     "integrate_gyro",
     "integrate_transform",
+    "jit",
     "plot",
     "quaternion",
     "run_parts",

@@ -2,14 +2,19 @@
 
 They are Hamilton quaternions that turn body axes into world axes, stored as (x, y, z, w), or as
 (w, x, y, z) with ``scalar_first=True``. Every function broadcasts over leading axes, takes a SciPy
-`Rotation` in place of quaternions, and normalises what it is given. float32 stays float32.
+`Rotation` in place of quaternions, and normalises what it is given. float32 stays float32. All but
+those to and from SciPy work inside marked functions.
 """
 
-from typing import TYPE_CHECKING, Any
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._arrays import quaternions as _traced
+from ._arrays.array import first_traced as _first_traced
 from ._formulas import rotation as _rotation
 from ._formulas.algebra import Vector as _Vector
 from ._support import checks as _checks
@@ -30,7 +35,19 @@ __all__ = [
     "to_scipy",
 ]
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
+
+def _traceable(function: _Function) -> _Function:
+    @functools.wraps(function)
+    def either(*arguments: Any, **options: Any) -> Any:
+        plain = _first_traced((*arguments, *options.values())) is None
+        return (function if plain else getattr(_traced, function.__name__))(*arguments, **options)
+
+    return cast(_Function, either)
+
+
+@_traceable
 def multiply(left: ArrayLike, right: ArrayLike, *, scalar_first: bool = False) -> np.ndarray:
     """Compose rotations: `right` first, then `left`.
 
@@ -48,6 +65,7 @@ def multiply(left: ArrayLike, right: ArrayLike, *, scalar_first: bool = False) -
     return _written(_rotation.multiply(first, second), scalar_first)
 
 
+@_traceable
 def conjugate(quaternions: ArrayLike, *, scalar_first: bool = False) -> np.ndarray:
     """Return the inverse rotations.
 
@@ -63,6 +81,7 @@ def conjugate(quaternions: ArrayLike, *, scalar_first: bool = False) -> np.ndarr
     return _written(_rotation.conjugate(_read("quaternions", quaternions, scalar_first)), scalar_first)
 
 
+@_traceable
 def rotate(
     quaternions: ArrayLike, vectors: ArrayLike, *, inverse: bool = False, scalar_first: bool = False
 ) -> np.ndarray:
@@ -91,6 +110,7 @@ def rotate(
     )
 
 
+@_traceable
 def exp(rotation_vectors: ArrayLike, *, scalar_first: bool = False) -> np.ndarray:
     """Return the rotations about the given vectors, each by its length.
 
@@ -105,9 +125,11 @@ def exp(rotation_vectors: ArrayLike, *, scalar_first: bool = False) -> np.ndarra
     ndarray, shape (..., 4)
     """
     components = _Vector.of_columns(_checks.stacked("rotation_vectors", rotation_vectors, (3,)))
-    return _written(_exp(components), scalar_first)
+    with _series_may_overflow():
+        return _written(_rotation.exp(components), scalar_first)
 
 
+@_traceable
 def log(quaternions: ArrayLike, *, scalar_first: bool = False) -> np.ndarray:
     """Return rotation vectors, by the shortest arc. The inverse of `exp`.
 
@@ -124,6 +146,7 @@ def log(quaternions: ArrayLike, *, scalar_first: bool = False) -> np.ndarray:
     return _rotation.log(_read("quaternions", quaternions, scalar_first)).to_array()
 
 
+@_traceable
 def slerp(start: ArrayLike, end: ArrayLike, fraction: ArrayLike, *, scalar_first: bool = False) -> np.ndarray:
     """Interpolate at constant spin along the shortest arc.
 
@@ -141,9 +164,11 @@ def slerp(start: ArrayLike, end: ArrayLike, fraction: ArrayLike, *, scalar_first
     first, last = _read("start", start, scalar_first), _read("end", end, scalar_first)
     share = _checks.stacked("fraction", fraction, (), _dtype(first, last))
     _checks.common_shape(start=first[0].shape, end=last[0].shape, fraction=share.shape)
-    return _written(_rotation.multiply(_exp(_rotation.arc(first, last) * share), first), scalar_first)
+    with _series_may_overflow():
+        return _written(_rotation.slerp(first, last, share), scalar_first)
 
 
+@_traceable
 def to_matrix(quaternions: ArrayLike, *, scalar_first: bool = False) -> np.ndarray:
     """Return rotation matrices, whose columns are the body's axes in world axes.
 
@@ -159,6 +184,7 @@ def to_matrix(quaternions: ArrayLike, *, scalar_first: bool = False) -> np.ndarr
     return _rotation.matrix(_read("quaternions", quaternions, scalar_first)).to_array()
 
 
+@_traceable
 def from_matrix(matrices: ArrayLike, *, scalar_first: bool = False) -> np.ndarray:
     """Return the quaternions of rotation matrices.
 
@@ -175,7 +201,9 @@ def from_matrix(matrices: ArrayLike, *, scalar_first: bool = False) -> np.ndarra
     from scipy.spatial.transform import Rotation
 
     array = _checks.stacked("matrices", matrices, (3, 3))
-    orthonormal = np.abs(array @ array.swapaxes(-1, -2) - np.eye(3)).max(axis=(-1, -2)) < 1e-3
+    orthonormal = (
+        np.abs(array @ array.swapaxes(-1, -2) - np.eye(3)).max(axis=(-1, -2)) < _rotation.MATRIX_TOLERANCE
+    )
     _checks.require_all("matrices", orthonormal & (np.linalg.det(array) > 0), array, "rotations", 2)
     flat = (
         Rotation.from_matrix(array.reshape(-1, 3, 3).astype(float)).as_quat() if array.size else np.empty(0)
@@ -232,6 +260,5 @@ def _dtype(*vectors: _Vector) -> np.dtype:
     return np.result_type(*(vector[0].dtype for vector in vectors))
 
 
-def _exp(rotation_vector: _Vector) -> _Vector:
-    with np.errstate(over="ignore", invalid="ignore"):  # the series overflows where trigonometry takes over
-        return _rotation.exp(rotation_vector)
+def _series_may_overflow() -> np.errstate:
+    return np.errstate(over="ignore", invalid="ignore")  # where trigonometry takes over

@@ -35,6 +35,13 @@ def compiled_edits() -> Any:
     return native_edits
 
 
+def prepare_threads() -> None:
+    """Compile what shares a Numba kernel among threads."""
+    from .threads import helpers
+
+    helpers()
+
+
 def kernel_type(backend: str) -> type[Kernel]:
     """Return the kernel class of a resolved back end."""
     if backend == "numpy":

@@ -113,9 +113,9 @@ def _measure(options: argparse.Namespace) -> None:
     )
     print(f"back end: {world.backend}{hint}", flush=True)
 
-    warm_up = _timed(world, 1)
+    warm_up = _timed(lambda: world.prepare(later_features=False)) + _timed(world.step)
     positions, attitudes = scenes.exact_poses(world, seconds)
-    elapsed = _timed(world, steps)
+    elapsed = _timed(lambda: world.step(steps))
     distances = np.linalg.norm(world.positions - positions, axis=1)
     turns = quaternion.log(quaternion.multiply(world.quaternions, quaternion.conjugate(attitudes)))
     angles = np.degrees(np.linalg.norm(turns, axis=1))
@@ -128,9 +128,9 @@ def _measure(options: argparse.Namespace) -> None:
         print("euler is Bullet's first-order step. For accuracy, try --method rk4.")
 
 
-def _timed(world: World, steps: int) -> float:
+def _timed(work: Callable[[], object]) -> float:
     start = time.perf_counter()
-    world.step(steps)
+    work()
     return time.perf_counter() - start
 
 

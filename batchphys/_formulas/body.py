@@ -15,6 +15,7 @@ class Loads(NamedTuple):
     force: Vector
     torque: Vector
     extra_rates: Vector = Vector()  # the derivative of the user's own state
+    body_torque: Vector = ZERO  # a further torque, in body axes
 
     def plus(self, applied: "Loads") -> "Loads":
         """Add a force and a torque."""
@@ -22,7 +23,7 @@ class Loads(NamedTuple):
 
     def any(self) -> Mask:
         """Say whether there is any force or torque."""
-        return self.force.is_nonzero() | self.torque.is_nonzero()
+        return self.force.is_nonzero() | self.torque.is_nonzero() | self.body_torque.is_nonzero()
 
 
 def gyroscopic_ratios(moments: Vector) -> Vector:
@@ -80,14 +81,18 @@ class Body:
         """The same, with damping as the continuous law v' = ln(1 - d) v."""
         return self.acceleration(force).plus_scaled(velocity, self.linear_decay)
 
-    def angular_acceleration(self, axes: Matrix, torque: Vector) -> Vector:
-        """Return the change of the rates per second from a torque in world axes."""
-        return (axes.T @ torque).over(self.moments)
+    def angular_acceleration(self, axes: Matrix, torque: Vector, body_torque: Vector = ZERO) -> Vector:
+        """Return the change of the rates per second from torques in world axes and in body axes."""
+        if body_torque is ZERO:
+            return (axes.T @ torque).over(self.moments)
+        return axes.T.add_product(rotation.matrix(self.principal).T @ body_torque, torque).over(self.moments)
 
-    def damped_angular_acceleration(self, axes: Matrix, torque: Vector, rates: Vector) -> Vector:
+    def damped_angular_acceleration(self, axes: Matrix, loads: Loads, rates: Vector) -> Vector:
         """The same, with continuous damping, for a body whose rotation is all free or all locked."""
-        torque = torque.zeroed(self.angular_locks)
-        return self.angular_acceleration(axes, torque).plus_scaled(rates, self.angular_decay)
+        torques = (
+            x if x is ZERO else x.zeroed(self.angular_locks) for x in (loads.torque, loads.body_torque)
+        )
+        return self.angular_acceleration(axes, *torques).plus_scaled(rates, self.angular_decay)
 
     def gyroscopic_term(self, rates: Vector) -> Vector:
         """Return I^-1 (b x I b), which Euler's equations subtract from the change of the rates b."""

@@ -1,7 +1,7 @@
 """Read a body's fields by name. A field that no body uses reads as its default, and so costs nothing."""
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +14,28 @@ from .algebra import Vector
 from .transform import MOTION_FIELDS, Motion
 
 
+class Column(NamedTuple):
+    """A field, as far as it shapes a kernel."""
+
+    default: tuple[Any, ...]
+    dtype: np.dtype
+    in_use: bool  # or else every body is known to hold the default
+
+
 class Layout(NamedTuple):
-    """The fields of a world, as far as they shape its kernels."""
+    """The fields of a world."""
 
     dtype: np.dtype
-    fields: tuple[tuple[str, tuple[Any, ...], np.dtype], ...]  # the name, default and type of each
-    in_use: frozenset[str]
+    columns: Mapping[str, Column]
+
+    def using(self, names: Iterable[str], in_use: bool = True) -> "Layout":
+        """Return the same with some fields in use, or not."""
+        changed = {name: self.columns[name]._replace(in_use=in_use) for name in names}
+        return Layout(self.dtype, {**self.columns, **changed})
+
+    def general(self) -> "Layout":
+        """Return the same with every field in use."""
+        return self.using(self.columns)
 
 
 class Columns:
@@ -44,36 +60,38 @@ class TracedColumns(Columns):
 
     def __init__(self, memory: Memory, layout: Layout) -> None:
         self.memory = memory
-        self.consulted: set[str] = set()
-        self._in_use = layout.in_use
-        self._fields = {name: (default, dtype) for name, default, dtype in layout.fields}
+        self.consulted: dict[str, Column] = {}
+        self._columns = layout.columns
 
-    def uses(self, name: str) -> bool:
-        """Say whether a field has to be read, or is known to hold its default."""
-        self.consulted.add(name)
-        return name in self._in_use
+    def width(self, name: str) -> int:
+        """Return the number of components of a field."""
+        return len(self._column(name).default)
 
     def vector(self, name: str) -> Vector:
         """Return the components of a field."""
-        default, dtype = self._fields[name]
-        return Vector(self.memory.read_rows(name, len(default), dtype=dtype) if self.uses(name) else default)
+        default, dtype, in_use = self._column(name)
+        return Vector(self.memory.read_rows(name, len(default), dtype=dtype) if in_use else default)
 
     def write(self, name: str, values: tuple[Real, ...]) -> None:
         """Write a field."""
-        if not self.uses(name):
+        _, dtype, in_use = self._column(name)
+        if not in_use:
             raise TypeError(f"a formula writes the field {name!r}, which has no array")
-        self.memory.write(name, values, dtype=self._fields[name][1])
+        self.memory.write(name, values, dtype=dtype)
 
     def by_field(self, motion: Motion, extra_fields: tuple[str, ...] = ()) -> dict[str, Vector]:
         """Undo `motion`."""
         values = iter(motion.extra)
-        extras = {name: Vector(next(values) for _ in self._fields[name][0]) for name in extra_fields}
+        extras = {name: Vector(next(values) for _ in range(self.width(name))) for name in extra_fields}
         return dict(zip(MOTION_FIELDS, motion, strict=False)) | extras
 
     def write_motion(self, motion: Motion) -> None:
         """Write the pose and the velocities."""
         for name, values in self.by_field(motion).items():
             self.write(name, values)
+
+    def _column(self, name: str) -> Column:
+        return self.consulted.setdefault(name, self._columns[name])
 
 
 def trace_fields(formula: Callable[..., None], layout: Layout, *options: Hashable) -> Traced:
@@ -84,17 +102,16 @@ def trace_fields(formula: Callable[..., None], layout: Layout, *options: Hashabl
         columns = TracedColumns(Memory(trace), layout)
         formula(columns, *options)
         traced = finish(trace)
-        known = _traces(formula, layout.dtype, layout.fields, options)
-        known.append((columns.consulted, columns.consulted & layout.in_use, traced))
+        _traces(formula, layout.dtype, options).append((columns.consulted, traced))
     return traced
 
 
 def already_traced(formula: Callable[..., None], layout: Layout, *options: Hashable) -> Traced | None:
     """Return an earlier trace, if the layouts differ only in fields that the formula did not look at."""
-    known = _traces(formula, layout.dtype, layout.fields, options)
-    return next((traced for consulted, used, traced in known if consulted & layout.in_use == used), None)
+    known = _traces(formula, layout.dtype, options)
+    return next((traced for consulted, traced in known if consulted.items() <= layout.columns.items()), None)
 
 
 @functools.lru_cache(maxsize=256)
-def _traces(*_: Hashable) -> list[tuple[set[str], set[str], Traced]]:
+def _traces(*_: Hashable) -> list[tuple[dict[str, Column], Traced]]:
     return []

@@ -1,49 +1,63 @@
-"""Interpolation inside a step, and the roots of interpolated values. For NumPy rows only."""
+"""Interpolation inside a step, and the roots of interpolated values."""
+
+import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
+from .._trace.ops import Mask, Real, count_up, maximum, minimum, select, where
+
 # Chebyshev-Lobatto points, on which a polynomial follows any smooth function closely.
-NODES = (1 - np.cos(np.linspace(0, np.pi, 8))) / 2
-_ROOT_ITERATIONS = 10
+NODES: list[float] = ((1 - np.cos(np.linspace(0, np.pi, 8))) / 2).tolist()
+_ROOT_ITERATIONS = 10  # Newton's method needs about four; the rest are for bisecting
+_BRACKET_ROUNDING = 1e-12
 
 
-def hermite(
-    start: np.ndarray, end: np.ndarray, first: np.ndarray, last: np.ndarray, s: np.ndarray
-) -> np.ndarray:
+def hermite(start: Real, end: Real, first: Real, last: Real, s: Real) -> Real:
     """Return the cubic from `start` to `end` with slopes `first` and `last` per unit of `s`."""
     change = end - start
     return start + s * (change + (1 - s) * ((1 - s) * (first - change) + s * (change - last)))
 
 
-def hops(samples: np.ndarray) -> np.ndarray:
-    """Say which polynomials through `samples` (nodes, n) leave zero upwards and bend back.
+def hops(samples: Sequence[Real]) -> Mask:
+    """Say whether the polynomial through `samples` at the nodes leaves zero upwards and bends back.
 
     An interpolant's overshoot on a flat start bends the other way.
     """
     return (samples[1] > 0) & (samples[1] / NODES[1] > samples[2] / NODES[2])
 
 
-def first_root(samples: np.ndarray) -> np.ndarray:
-    """Return where in [0, 1] the polynomials through `samples` (nodes, n) first reach zero.
+def first_root(samples: Sequence[Real]) -> Real:
+    """Return where in [0, 1] the polynomial through `samples` at the nodes first reaches zero.
 
-    They start at or above zero, and end at or below it.
+    It starts at or above zero, and ends at or below it.
     """
-    values = samples.copy()
-    columns = np.arange(values.shape[1])
-    upper = np.argmax(values[1:] <= 0, axis=0) + 1
-    low, high = NODES[upper - 1], NODES[upper]
-    before, after = values[upper - 1, columns], values[upper, columns]
-    root = low + (high - low) * np.nan_to_num(before / (before - after))
+    zero = where(samples[0] > 0, 0.0, samples[0] - samples[0])  # in the samples' type
+    points = [(zero + node, sample) for node, sample in zip(NODES, samples, strict=True)]
+    *earlier, bracket = itertools.pairwise(points)
+    for pair in reversed(earlier):
+        bracket = select(pair[1][1] <= 0, pair, bracket)
+    (low, before), (high, after) = bracket
+    share = before / (before - after)
+    root = low + (high - low) * where(share == share, share, 0.0)
 
-    for order in range(1, len(NODES)):  # divided differences, in place
-        values[order:] = (values[order:] - values[order - 1 : -1]) / (NODES[order:] - NODES[:-order])[:, None]
-    for _ in range(_ROOT_ITERATIONS):
-        value, slope = values[-1], np.zeros_like(root)
-        for node, coefficient in zip(NODES[-2::-1], values[-2::-1], strict=True):
-            value, slope = value * (root - node) + coefficient, slope * (root - node) + value
-        low, high = np.where(value > 0, root, low), np.where(value > 0, high, root)
-        newton = np.where(value == 0, root, root - value / slope)
+    differences = list(samples)
+    for order in range(1, len(NODES)):
+        differences[order:] = [
+            (differences[i] - differences[i - 1]) / (NODES[i] - NODES[i - order])
+            for i in range(order, len(NODES))
+        ]
+
+    def improve(_: Real, state: tuple[Real, Real, Real]) -> tuple[Real, Real, Real]:
+        root, low, high = state
+        value, slope = differences[-1], 0.0
+        for node, coefficient in zip(NODES[-2::-1], differences[-2::-1], strict=True):
+            offset = root - node
+            value, slope = value * offset + coefficient, slope * offset + value
+        low, high = select(value > 0, (root, high), (low, root))
+        newton = where(value == 0, root, root - value / slope)
         # Rounding can put a converged root just outside its bracket; a wild step bisects.
-        near = (newton >= low - 1e-12) & (newton <= high + 1e-12)
-        root = np.where(near, np.clip(newton, low, high), (low + high) / 2)
-    return root
+        near = (newton >= low - _BRACKET_ROUNDING) & (newton <= high + _BRACKET_ROUNDING)
+        return where(near, minimum(maximum(newton, low), high), (low + high) / 2), low, high
+
+    return count_up(_ROOT_ITERATIONS, improve, (root, low, high))[0]

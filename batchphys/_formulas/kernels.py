@@ -3,6 +3,7 @@
 import math
 
 from .._trace.memory import Memory
+from .._trace.operations import WIDE
 from .._trace.ops import equal, not_, select
 from . import rotation
 from .algebra import ZERO, Vector
@@ -10,6 +11,7 @@ from .body import Body, wrench
 from .columns import TracedColumns
 from .contact.plane import APART, PlaneView
 from .contact.points import Solid
+from .instant import Fused, Instant
 from .transform import MOTION_FIELDS, Motion, Turning
 
 _TOUCHING_GAP = 1e-3  # of a body's reach: a point this near its lowest is shown as touching too
@@ -72,3 +74,16 @@ def contact_points(columns: TracedColumns, kinds: tuple[int, ...]) -> None:
         "points", tuple(x for arm in patch.arms for x in plane.axes.T.add_product(motion.position, arm))
     )
     memory.write("close", tuple(close))
+
+
+def output_name(index: int) -> str:
+    """Return the array that takes one of a function's results."""
+    return f"output {index}"
+
+
+def evaluate(columns: TracedColumns, function: Fused, widths: tuple[int, ...]) -> None:
+    """Write a function's results, laid out as users hold their data."""
+    memory = columns.memory
+    values = iter(function(memory, Instant(columns, {}, *memory.lookup("time", 1, dtype=WIDE))))
+    for index, width in enumerate(widths):
+        memory.write_interleaved(output_name(index), tuple(next(values) for _ in range(width)))

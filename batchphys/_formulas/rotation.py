@@ -1,11 +1,27 @@
 """Hamilton quaternions (x, y, z, w), and the exponential map."""
 
+import functools
 import math
 
-from .._trace.ops import Mask, Real, arctan2, copysign, cos, maximum, multiply_add, precision, sin, sqrt, when
+from .._trace.ops import (
+    Mask,
+    Real,
+    arctan2,
+    copysign,
+    cos,
+    leaves,
+    maximum,
+    multiply_add,
+    precision,
+    select,
+    sin,
+    sqrt,
+    when,
+)
 from .algebra import Matrix, Vector
 
 SERIES_RANGE = (math.pi / 8) ** 2  # of the squared half angle; Bullet's clamp keeps every turn inside it
+MATRIX_TOLERANCE = 1e-3  # admits a rotation matrix that was printed to four places
 
 
 def multiply(left: Vector, right: Vector) -> Vector:
@@ -100,3 +116,25 @@ def rate_of_change(quaternion: Vector, spin: Vector) -> Vector:
 def arc(start: Vector, end: Vector) -> Vector:
     """Return the shortest turn from `start` to `end`, in world axes."""
     return log(multiply(end, conjugate(start)))
+
+
+def slerp(start: Vector, end: Vector, fraction: Real) -> Vector:
+    """Return the attitude part of the way along the shortest arc between two unit quaternions."""
+    return multiply(exp(arc(start, end) * fraction), start)
+
+
+def from_matrix(entries: Vector) -> Vector:
+    """Return the quaternion of a matrix, given row by row, or NaN if that is not a rotation."""
+    a, b, c, d, e, f, g, h, i = entries
+    # Each is the quaternion times four times one of its components. The largest loses the fewest digits.
+    best, *others = (
+        (1 + a - e - i, Vector((1 + a - e - i, b + d, c + g, h - f))),
+        (1 - a + e - i, Vector((b + d, 1 - a + e - i, f + h, c - g))),
+        (1 - a - e + i, Vector((c + g, f + h, 1 - a - e + i, d - b))),
+        (1 + a + e + i, Vector((h - f, c - g, d - b, 1 + a + e + i))),
+    )
+    for other in others:
+        best = select(other[0] > best[0], other, best)
+    quaternion = normalised(best[1])
+    errors = (abs(x - y) for x, y in zip(leaves(matrix(quaternion)), entries, strict=True))
+    return select(functools.reduce(maximum, errors) < MATRIX_TOLERANCE, quaternion, Vector((math.nan,) * 4))

@@ -2,15 +2,18 @@
 
 from typing import NamedTuple
 
-from .._trace.ops import Mask, Real, not_, only_when, select
+from .._trace.ops import Mask, Real, not_, only_when, select, when
 from .algebra import ZERO, Vector
 from .body import Body, Loads
-from .columns import TracedColumns
+from .columns import Columns, TracedColumns
 from .contact.resolve import ContactOptions, resolve_contact
+from .events import Passage, Watches, find_events
 from .forcing import Forcing
+from .instant import Instant
 from .methods.integrator import Integrator
 from .methods.problem import Problem, Solution
 from .sleep import Sleeper, Wakeful
+from .steering import Controller, Input, steer
 from .transform import Motion, Turning
 
 SLOPES = "slopes"
@@ -23,7 +26,10 @@ class Variant(NamedTuple):
     sleeping: bool
     contact: ContactOptions | None
     forcing: Forcing
-    keeps_slopes: bool  # for events
+    inputs: tuple[Input, ...]
+    controllers: tuple[Controller, ...]
+    watches: Watches | None
+    keeps_slopes: bool  # for events that are found in Python
 
 
 class _Start(NamedTuple):
@@ -31,9 +37,11 @@ class _Start(NamedTuple):
 
     columns: TracedColumns
     variant: Variant
+    parameters: Columns  # read once for all stages
     body: Body
     h: Real
-    motion: Motion  # with no velocity along a locked axis
+    stored: Motion
+    motion: Motion  # the same, with no velocity along a locked axis
     applied: Loads
     stopped: Mask
     movable: Mask
@@ -41,6 +49,7 @@ class _Start(NamedTuple):
 
 def step(columns: TracedColumns, variant: Variant) -> None:
     """Advance one body by one step, in place. Nothing is written to the body before the last pause."""
+    steer(columns, variant.inputs, variant.controllers)
     stopped = columns.scalar("stopped")
     if variant.forcing.pauses:  # which cannot happen inside a branch
         _advance(columns, variant, stopped)
@@ -52,20 +61,22 @@ def _advance(columns: TracedColumns, variant: Variant, stopped: Mask) -> None:
     start = _read_start(columns, variant, stopped)
     sleeper = _doze(start)
     held = select(sleeper.resting, start.motion._replace(velocity=ZERO, spin=ZERO), start.motion)
-    modelled = variant.forcing.loads(columns, 0.0, held)
+    modelled = variant.forcing.loads(columns, start.parameters, 0.0, held, own_attitude=True)
     resting = sleeper.resting & not_(modelled.any())  # a load that acts even at rest, unlike drag
     moving = start.movable & not_(resting)
-    _move(start, sleeper, moving, held, modelled)
+    slopes = _move(start, sleeper, moving, held, modelled)
     sleeper.write_rest(resting)
+    _watch(start, moving, slopes)
 
 
 def _read_start(columns: TracedColumns, variant: Variant, stopped: Mask) -> _Start:
     h, _, *gravity = columns.memory.lookup("step", 5)
-    body, stored = Body(columns, Vector(gravity)), columns.motion(variant.forcing.extra_fields)
+    parameters = Instant(columns, {}, None)
+    body, stored = Body(parameters, Vector(gravity)), columns.motion(variant.forcing.extra_fields)
     movable = not_(columns.scalar("anchored") | stopped)
     applied = Loads(columns.vector("forces"), columns.vector("torques"))
     motion = select(movable, body.locked(stored), stored)
-    return _Start(columns, variant, body, h, motion, applied, stopped, movable)
+    return _Start(columns, variant, parameters, body, h, stored, motion, applied, stopped, movable)
 
 
 def _doze(start: _Start) -> Wakeful:
@@ -74,35 +85,37 @@ def _doze(start: _Start) -> Wakeful:
     return Sleeper(start.columns, start.motion, start.movable, start.applied.any())
 
 
-def _move(start: _Start, sleeper: Wakeful, moving: Mask, held: Motion, modelled: Loads) -> None:
-    """Integrate, and write the result. `held` is the state that a body shows while it does not fly."""
-    forcing = start.variant.forcing
+def _move(start: _Start, sleeper: Wakeful, moving: Mask, held: Motion, modelled: Loads) -> Vector:
+    """Integrate, write the result, and return its slopes. A body shows `held` while it does not fly."""
+    forcing, integrator = start.variant.forcing, start.variant.integrator
     if forcing.pauses or forcing.extra_fields:  # the user's state runs on at rest
         problem, free = _integrate(start, moving, held, modelled)
         only_when(moving, lambda: _finish(start, sleeper, problem, free))
         _write_extra(start, free.end)
-    else:
-        only_when(moving, lambda: _finish(start, sleeper, *_integrate(start, True, held, modelled)))
+        return free.slopes
+    unknown = Vector((*ZERO, *ZERO) * 2 if integrator.keeps_rates else ())
+    return when(moving, lambda: _finish(start, sleeper, *_integrate(start, True, held, modelled)), unknown)
 
 
 def _integrate(start: _Start, moving: Mask, held: Motion, modelled: Loads) -> tuple[Problem, Solution]:
     """Return the step as it would be with no planes."""
-    columns, (integrator, _, _, forcing, *_) = start.columns, start.variant
+    columns, variant = start.columns, start.variant
     # A method's stages know nothing of planes, and would show the models a resting body falling.
-    flying = moving & not_(columns.scalar("touching"))
+    flying = moving & not_(columns.scalar("touching") if variant.contact else False)
 
     def loads_at(fraction: float, motion: Motion) -> Loads:
         extra = select(start.stopped, start.motion.extra, motion.extra)
         seen = select(flying, motion, held)._replace(extra=extra)
-        return forcing.loads(columns, fraction, seen).plus(start.applied)
+        loads = variant.forcing.loads(columns, start.parameters, fraction, seen, not variant.contact)
+        return loads.plus(start.applied)
 
-    turning = Turning(integrator.turning.rule, columns.memory.lookup("step", 2)[1])
+    turning = Turning(variant.integrator.turning.rule, columns.memory.lookup("step", 2)[1])
     problem = Problem(start.body, start.motion, modelled.plus(start.applied), loads_at, start.h, turning)
-    return problem, integrator.solve(problem)
+    return problem, variant.integrator.solve(problem)
 
 
-def _finish(start: _Start, sleeper: Wakeful, problem: Problem, free: Solution) -> None:
-    """Meet the planes, and write the end of the step."""
+def _finish(start: _Start, sleeper: Wakeful, problem: Problem, free: Solution) -> Vector:
+    """Meet the planes, write the end of the step, and return its slopes."""
     columns, variant = start.columns, start.variant
     solution = resolve_contact(columns, problem, free, variant.contact) if variant.contact else free
     columns.write_motion(solution.end)
@@ -110,6 +123,7 @@ def _finish(start: _Start, sleeper: Wakeful, problem: Problem, free: Solution) -
     sleeper.write_timer(solution.end, start.h)
     if variant.keeps_slopes:
         columns.memory.write(SLOPES, solution.slopes)
+    return solution.slopes
 
 
 def _write_extra(start: _Start, end: Motion) -> None:
@@ -117,3 +131,12 @@ def _write_extra(start: _Start, end: Motion) -> None:
     fields = start.columns.by_field(select(start.stopped, start.motion, end), names)
     for name in names:
         start.columns.write(name, fields[name])
+
+
+def _watch(start: _Start, moving: Mask, slopes: Vector) -> None:
+    columns, variant = start.columns, start.variant
+    if variant.watches:
+        smooth = moving & not_(columns.scalar("touching")) & variant.integrator.cubic_path
+        passage = Passage(start.stored, columns.motion(variant.forcing.extra_fields), slopes, smooth)
+        with columns.memory.trace.setting(label="events"):
+            find_events(columns, variant.watches, passage, not_(start.stopped))

@@ -6,13 +6,18 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._formulas.algebra import Vector
+from .._formulas.columns import Columns
 from .._storage.arguments import USER_STATE
 from .._storage.bodies import Bodies, Rows, count_of
 from .._storage.selection import Where, select_rows
 from .._support import checks
+from .mark import Marked
 from .state import Loads, State
+from .traced import TracedFunction
+from .tracing import as_curve, trace_function
 
 Parameter = Any  # an array, the name of a user's state, or (where a model says so) a function
+Wrench = tuple[Vector | None, Vector | None]  # a force and a torque in world axes
 
 
 class BuiltinModel:
@@ -41,8 +46,8 @@ class BuiltinModel:
         return checks.per_body_in_range(name, value, None).copy()
 
     @staticmethod
-    def _apply(state: State, loads: Loads, *rows: Rows, **parameters: Any) -> None:
-        """Add the loads. Vector parameters arrive as `Vector`."""
+    def _wrenches(*ends: Columns, **parameters: Any) -> list[Wrench]:
+        """Return the loads on the body at each end. It is a formula; vector parameters arrive as `Vector`."""
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -61,6 +66,12 @@ class AttachedModel:
                 raise ValueError(
                     f"{name} must name state of shape {model._item(name)} from add_state; got {value!r}"
                 )
+            if isinstance(value, Marked):
+                self.parameters[name] = trace_function(
+                    f"the {name} of {model._name}", value, as_curve, bodies
+                )
+                if self.parameters[name].handles:
+                    raise ValueError(f"{name} must not use a handle; choose the bodies with `where`")
         self._ids: np.ndarray | None = None
         self._membership = -1
         self._rows: list[Rows] = []
@@ -81,6 +92,16 @@ class AttachedModel:
                 value = checks.require_one_or_many(name, self.parameters[name], model._item(name), shape[0])
                 self.parameters[name] = np.broadcast_to(value, shape + model._item(name))
 
+    @property
+    def fusible(self) -> bool:
+        """Whether it can run in the kernel: it acts on each body alone, and calls no unmarked function."""
+        functions = filter(callable, self.parameters.values())
+        return len(self.kind._ends) == 1 and all(isinstance(value, TracedFunction) for value in functions)
+
+    def came_from(self, model: Any) -> bool:
+        """Say whether this is a world's copy of `model`."""
+        return model is self.source
+
     def per_body(self) -> list[str]:
         """Return the parameters that have a value for each member."""
         arrays = {name: value for name, value in self.parameters.items() if isinstance(value, np.ndarray)}
@@ -99,37 +120,39 @@ class AttachedModel:
         return rows[:, alive]
 
     def __call__(self, state: State, loads: Loads) -> None:
-        """Add the model's loads."""
+        """Add the model's loads, by plain NumPy calls."""
         if self._membership != self._bodies.membership:
             members = self.member_rows()
             self._rows = [self._bodies.everyone] if members is None else [_compact(rows) for rows in members]
             self._membership = self._bodies.membership
         if count_of(self._rows[0]):
-            values = {name: self._value(name, state) for name in self.parameters}
+            ends = [state._instant(rows) for rows in self._rows]
+            values = {name: self._value(name, state, ends[0]) for name in self.parameters}
             with np.errstate(all="ignore"):  # one body at a singularity must not trouble the rest
-                self.kind._apply(state, loads, *self._rows, **values)
+                for rows, wrench in zip(self._rows, self.kind._wrenches(*ends, **values), strict=True):
+                    loads._add(rows, *wrench)
 
-    def _value(self, name: str, state: State) -> Vector | np.ndarray | Callable[..., Any]:
-        value = self.parameters[name]
+    def _value(self, name: str, state: State, first: Columns) -> Vector | np.ndarray | Callable[..., Any]:
+        value, dtype = self.parameters[name], self._bodies.dtype
+        if isinstance(value, TracedFunction):
+            return lambda x: value.on_rows(state, (x,))[0]
         if callable(value):
-            return value
-        array = getattr(state, value)[self._rows[0]] if isinstance(value, str) else value
-        array = array.astype(self._bodies.dtype, copy=False)
+            return lambda x: _called(name, value, x)
+        if isinstance(value, str):
+            return (
+                first.vector(USER_STATE + value)
+                if self.kind._item(name)
+                else first.scalar(USER_STATE + value)
+            )
+        array = value.astype(dtype, copy=False)
         return Vector.of_columns(array) if self.kind._item(name) else array
 
 
-def gathered(array: np.ndarray, rows: Rows) -> Vector:
-    """Return the components of some rows of an (N, k) array."""
-    return Vector(component[rows] for component in array.T)
-
-
-def add_to(total: np.ndarray, rows: Rows, vector: Vector) -> None:
-    """Add components to some rows of an (N, 3) array. Repeated rows add up."""
-    for component, term in zip(total.T, vector, strict=True):
-        if isinstance(rows, slice):
-            component[rows] += term
-        else:
-            np.add.at(component, rows, term)
+def _called(name: str, function: Callable[..., Any], argument: np.ndarray) -> np.ndarray:
+    values = checks.real_array(
+        name, function(argument.copy()), argument.dtype
+    )  # it may be the bodies' own row
+    return checks.require_one_or_many(name, values, (), len(argument))
 
 
 def _compact(rows: np.ndarray) -> Rows:

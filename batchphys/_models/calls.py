@@ -26,13 +26,23 @@ def blamed_on(culprit: str) -> Iterator[None]:
 def call_model(name: str, function: Callable[..., Any], state: State, loads: Loads) -> None:
     """Have a force model add its loads."""
     with blamed_on(f"force model {name!r}"):
-        result = function(state, loads)
-        # A model that returns its force would otherwise do nothing, in silence.
-        if result is not None and result is not loads and not any(result is total for total in loads._sums):
-            shape = f" of shape {result.shape}" if isinstance(result, np.ndarray) else ""
-            raise ValueError(
-                f"a force model must add to `loads` and return None; got {type(result).__name__}{shape}"
-            )
+        require_no_result(function(state, loads), loads)
+
+
+def require_no_result(result: Any, loads: Loads) -> None:
+    """Refuse a model that returns its force, which would otherwise do nothing, in silence."""
+    if result is not None and result is not loads and not any(result is total for total in loads._sums):
+        shape = f" of shape {result.shape}" if isinstance(result, np.ndarray) else ""
+        raise ValueError(
+            f"a force model must add to `loads` and return None; got {type(result).__name__}{shape}"
+        )
+
+
+def require_signed(result: Any) -> Any:
+    """Refuse a condition for an event. It never changes sign, and so would never happen."""
+    if isinstance(result, bool) or getattr(result, "dtype", None) == np.dtype(bool):
+        raise TypeError("the result must be numbers that change sign, such as z - 5; got truth values")
+    return result
 
 
 def call_for_values(

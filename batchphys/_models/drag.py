@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._storage.bodies import Rows
+from .._formulas.columns import Columns
 from .._storage.selection import Where
 from .._support import checks
-from .builtin import BuiltinModel, add_to, gathered
-from .state import Loads, State
+from .._trace.ops import exp
+from .builtin import BuiltinModel, Wrench
 
 
 class Drag(BuiltinModel):
@@ -24,6 +24,7 @@ class Drag(BuiltinModel):
         The drag coefficient times its reference area, in m^2.
     density : float, array_like of shape (n,), or callable
         Of the air at height zero, in kg/m^3. A function takes heights (n,) and returns densities (n,).
+        Marked with `jit`, it runs inside the step.
     scale_height : float or array_like, shape (n,), optional
         The density falls by a factor of e over this height, in metres. By default it is constant.
     wind : array_like, shape (3,) or (n, 3)
@@ -53,17 +54,15 @@ class Drag(BuiltinModel):
             checks.require_all("scale_height", height > 0, height, "positive")
 
     @staticmethod
-    def _apply(state: State, loads: Loads, *rows: Rows, **parameters: Any) -> None:
+    def _wrenches(*ends: Columns, **parameters: Any) -> list[Wrench]:
+        (body,) = ends
         density = parameters["density"]
         if callable(density) or "scale_height" in parameters:
-            heights = state.positions[rows[0], 2]
-            if "planet_radius" in parameters:
-                heights = gathered(state.positions, rows[0]).length() - parameters["planet_radius"]
+            position, above_sphere = body.vector("positions"), "planet_radius" in parameters
+            height = position.length() - parameters["planet_radius"] if above_sphere else position[2]
             if callable(density):
-                density = checks.real_array("density", density(heights), heights.dtype)
-                checks.require_one_or_many("density", density, (), len(heights))
+                density = density(height)
             if "scale_height" in parameters:
-                density = density * np.exp(-heights / parameters["scale_height"])
-        airspeed = gathered(state.linear_velocities, rows[0]) - parameters["wind"]
-        strength = -0.5 * parameters["drag_areas"] * density * airspeed.length()
-        add_to(loads.forces, rows[0], airspeed * strength)
+                density = density * exp(-height / parameters["scale_height"])
+        airspeed = body.vector("linear_velocities") - parameters["wind"]
+        return [(airspeed * (-0.5 * parameters["drag_areas"] * density * airspeed.length()), None)]

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._formulas.algebra import Vector
 from .._formulas.body import Body
-from .._storage.bodies import Rows, StoredColumns
+from .._formulas.columns import Columns
 from .._storage.selection import Where
-from .builtin import BuiltinModel, add_to, gathered
-from .state import Loads, State
+from .._trace.ops import Real, sqrt
+from .builtin import BuiltinModel, Wrench
 
 _EARTH_MU = 3.986004418e14  # m^3/s^2, WGS 84
 _EARTH_RADIUS = 6378137.0  # m, WGS 84
@@ -47,13 +46,13 @@ class CentralGravity(BuiltinModel):
         super().__init__(where, mu=mu, j2=j2, radius=radius)
 
     @staticmethod
-    def _apply(state: State, loads: Loads, *rows: Rows, **parameters: Any) -> None:
+    def _wrenches(*ends: Columns, **parameters: Any) -> list[Wrench]:
         # Minus the gradient of -mu / r (1 - J2 (R / r)^2 (3 sin^2(latitude) - 1) / 2).
-        (x, y, z), squared = _direction(state, rows[0])
-        oblateness = 1.5 * parameters["j2"] * parameters["radius"] ** 2 / squared
+        (x, y, z), squared = _direction(ends[0])
+        oblateness = 1.5 * parameters["j2"] * (parameters["radius"] * parameters["radius"]) / squared
         across = 1 + oblateness * (1 - 5 * z * z)
         pull = Vector((x * across, y * across, z * (across + 2 * oblateness)))
-        add_to(loads.forces, rows[0], pull * (-parameters["mu"] / squared * state.masses[rows[0]]))
+        return [(pull * (-parameters["mu"] / squared * ends[0].scalar("masses")), None)]
 
 
 class GravityGradient(BuiltinModel):
@@ -73,15 +72,14 @@ class GravityGradient(BuiltinModel):
         super().__init__(where, mu=mu)
 
     @staticmethod
-    def _apply(state: State, loads: Loads, *rows: Rows, **parameters: Any) -> None:
-        outward, squared = _direction(state, rows[0])
-        body = Body(StoredColumns(state._bodies, rows[0]))
-        torque = outward.cross(body.inertia_times(gathered(state.quaternions, rows[0]), outward))
-        add_to(loads.torques, rows[0], torque * (3 * parameters["mu"] / squared / np.sqrt(squared)))
+    def _wrenches(*ends: Columns, **parameters: Any) -> list[Wrench]:
+        outward, squared = _direction(ends[0])
+        torque = outward.cross(Body(ends[0]).inertia_times(ends[0].vector("quaternions"), outward))
+        return [(None, torque * (3 * parameters["mu"] / squared / sqrt(squared)))]
 
 
-def _direction(state: State, rows: Rows) -> tuple[Vector, np.ndarray]:
+def _direction(body: Columns) -> tuple[Vector, Real]:
     """Return the unit vector from the origin, and the squared distance."""
-    position = gathered(state.positions, rows)
+    position = body.vector("positions")
     squared = position.dot(position)
-    return position * (1 / np.sqrt(squared)), squared
+    return position * (1 / sqrt(squared)), squared

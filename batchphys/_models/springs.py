@@ -2,15 +2,14 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._formulas import rotation
 from .._formulas.algebra import Vector
-from .._storage.bodies import Rows
+from .._formulas.columns import Columns
 from .._storage.selection import Where
-from .builtin import BuiltinModel, add_to, gathered
-from .state import Loads, State
+from .._trace.ops import where
+from .builtin import BuiltinModel, Wrench
 
 _CENTRE = (0.0, 0.0, 0.0)
 
@@ -60,9 +59,9 @@ class AnchorSpring(BuiltinModel):
         )
 
     @staticmethod
-    def _apply(state: State, loads: Loads, *rows: Rows, **parameters: Any) -> None:
-        end = _End.of(state, rows[0], parameters["offsets"])
-        end.pull(loads, _tension(parameters["anchors"] - end.point, -end.velocity, parameters))
+    def _wrenches(*ends: Columns, **parameters: Any) -> list[Wrench]:
+        end = _End.of(ends[0], parameters["offsets"])
+        return [end.pulled(_tension(parameters["anchors"] - end.point, -end.velocity, parameters))]
 
 
 class Spring(BuiltinModel):
@@ -104,36 +103,31 @@ class Spring(BuiltinModel):
         )
 
     @staticmethod
-    def _apply(state: State, loads: Loads, *rows: Rows, **parameters: Any) -> None:
-        first = _End.of(state, rows[0], parameters["first_offsets"])
-        second = _End.of(state, rows[1], parameters["second_offsets"])
+    def _wrenches(*ends: Columns, **parameters: Any) -> list[Wrench]:
+        first = _End.of(ends[0], parameters["first_offsets"])
+        second = _End.of(ends[1], parameters["second_offsets"])
         force = _tension(second.point - first.point, second.velocity - first.velocity, parameters)
-        first.pull(loads, force)
-        second.pull(loads, -force)
+        return [first.pulled(force), second.pulled(-force)]
 
 
 class _End(NamedTuple):
-    rows: Rows
     arm: Vector
     point: Vector
     velocity: Vector
 
     @classmethod
-    def of(cls, state: State, rows: Rows, offset: Vector) -> "_End":
-        arm = rotation.matrix(gathered(state.quaternions, rows)) @ offset
-        velocity = gathered(state.linear_velocities, rows) + gathered(state.angular_velocities, rows).cross(
-            arm
-        )
-        return cls(rows, arm, gathered(state.positions, rows) + arm, velocity)
+    def of(cls, body: Columns, offset: Vector) -> "_End":
+        position, quaternion, velocity, spin, _ = body.motion()
+        arm = rotation.matrix(quaternion) @ offset
+        return cls(arm, position + arm, velocity + spin.cross(arm))
 
-    def pull(self, loads: Loads, force: Vector) -> None:
-        add_to(loads.forces, self.rows, force)
-        add_to(loads.torques, self.rows, self.arm.cross(force))
+    def pulled(self, force: Vector) -> Wrench:
+        return force, self.arm.cross(force)
 
 
 def _tension(span: Vector, span_rate: Vector, parameters: dict[str, Any]) -> Vector:
     """Return the force on the end that `span` starts from."""
     length = span.length()
-    along = span * np.where(length > 0, 1 / length, 0)
+    along = span * where(length > 0, 1 / length, 0.0)
     stretch = length - parameters["rest_length"]
     return along * (parameters["stiffness"] * stretch + parameters["damping"] * along.dot(span_rate))

@@ -16,7 +16,8 @@ from .._storage.simulation import LOADS
 from .._support import checks
 from .snapshot import Snapshot
 
-_MUST_AGREE = ("options", "clock", "planes", "state", "events", "force_models")
+_MUST_AGREE = ("options", "clock", "planes", "state", "events", "force_models", "controllers")
+_OF_ROWS = ("groups", "handles")  # for each name, ranges of rows
 _MESH_PARTS = [part.name for part in dataclasses.fields(MeshData)]
 
 
@@ -55,15 +56,20 @@ def cut(snapshot: Snapshot, start: int, stop: int) -> Snapshot:
         for key, item_axes in _parameters(snapshot, index).items():
             if arrays[key].ndim > item_axes:
                 arrays[key] = arrays[key][inside[0]]
-    groups = {
-        name: [
-            [max(low, start) - start, min(high, stop) - start]
-            for low, high in ranges
-            if low < stop and high > start
-        ]
-        for name, ranges in header["groups"].items()
+    shares = {
+        key: {name: _share(x, start, stop) for name, x in header[key].items()}
+        for key in _OF_ROWS
+        if key in header
     }
-    return Snapshot({**header, "count": stop - start, "groups": groups}, arrays, snapshot.functions)
+    return Snapshot({**header, "count": stop - start, **shares}, arrays, snapshot.functions)
+
+
+def _share(ranges: list[list[int]], start: int, stop: int) -> list[list[int]]:
+    return [
+        [max(low, start) - start, min(high, stop) - start]
+        for low, high in ranges
+        if low < stop and high > start
+    ]
 
 
 def join(parts: Sequence[Snapshot]) -> Snapshot:
@@ -76,10 +82,10 @@ def join(parts: Sequence[Snapshot]) -> Snapshot:
                 f"{index} has run {steps}. Step the earlier ones on until they match"
             )
         for key in _MUST_AGREE:
-            if part.header[key] != first[key]:
+            if part.header.get(key) != first.get(key):
                 raise ValueError(
-                    f"parts must agree in their {key}; part 0 has {first[key]} "
-                    f"and part {index} has {part.header[key]}"
+                    f"parts must agree in their {key}; part 0 has {first.get(key)} "
+                    f"and part {index} has {part.header.get(key)}"
                 )
     starts = [0, *itertools.accumulate(part.header["count"] for part in parts)]
     pending = sorted({name for part in parts for name in part.header["pending"]})
@@ -95,15 +101,20 @@ def join(parts: Sequence[Snapshot]) -> Snapshot:
         arrays.update({f"meshes/{index}/{name}": getattr(mesh, name) for name in _MESH_PARTS})
     for index in range(len(first["force_models"])):
         arrays.update(_join_model(parts, starts, index))
-    groups: dict[str, list[list[int]]] = {}
+    header = {**first, "count": starts[-1], "pending": pending, "meshes": len(meshes)}
+    header.update({key: _join_ranges(parts, starts, key) for key in _OF_ROWS if key in first})
+    return Snapshot(header, arrays, parts[0].functions)
+
+
+def _join_ranges(parts: Sequence[Snapshot], starts: list[int], key: str) -> dict[str, list[list[int]]]:
+    whole: dict[str, list[list[int]]] = {}
     for start, part in zip(starts, parts, strict=False):
-        for name, ranges in part.header["groups"].items():
-            joined = groups.setdefault(name, [])
+        for name, ranges in part.header.get(key, {}).items():
+            joined = whole.setdefault(name, [])
             for low, high in ranges:
                 touches = joined and joined[-1][1] == start + low
                 joined.append([joined.pop()[0] if touches else start + low, start + high])
-    header = {**first, "count": starts[-1], "pending": pending, "groups": groups, "meshes": len(meshes)}
-    return Snapshot(header, arrays, parts[0].functions)
+    return whole
 
 
 def _body_arrays(part: Snapshot, pending: list[str], meshes: list[MeshData]) -> dict[str, np.ndarray]:

@@ -1,5 +1,6 @@
 """Build a world from a snapshot, which may come from a damaged or forged file."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,18 +10,25 @@ from .._backends import numba_installed
 from .._formulas import solids
 from .._formulas.transform import MOTION_FIELDS
 from .._geometry.meshes import MeshData
+from .._models import adding
 from .._models.builtin import AttachedModel
 from .._models.catalogue import BUILTIN_MODELS
+from .._models.traced import TracedFunction
 from .._storage import arguments, changes, planes
 from .._storage.fields import FIELDS, field
 from .._storage.options import METHODS, Sleep
 from .._storage.selection import Group
-from .._storage.simulation import LOADS, EventEntry, ModelEntry, Simulation
+from .._storage.simulation import LOADS, ControllerEntry, EventEntry, ModelEntry, Simulation
 from .._support import checks
 from .._support.archives import expect_array
-from .snapshot import Functions, Snapshot, array_names
+from .snapshot import Functions, Snapshot, array_names, handle_key
 
-_FUNCTION_LISTS = {"force_models": "force_models", "derivatives": "state", "events": "events"}
+_FUNCTION_LISTS = {
+    "force_models": "force_models",
+    "derivatives": "state",
+    "events": "events",
+    "controllers": "controllers",
+}
 _CHECKED = [name for name in FIELDS if name in arguments.ARGUMENTS and name not in MOTION_FIELDS]
 
 
@@ -42,7 +50,10 @@ def check_functions(header: Mapping[str, Any], functions: Functions) -> None:
     """Raise unless exactly the functions that the world had are given again, or dropped on purpose."""
     faults = []
     for argument, key in _FUNCTION_LISTS.items():
-        needed, given = [entry["name"] for entry in header[key] if entry["function"]], functions[argument]
+        needed, given = (
+            [entry["name"] for entry in header.get(key, ()) if entry["function"]],
+            functions[argument],
+        )
         if missing := [name for name in needed if name not in given]:
             faults.append(f"pass {argument}={{{', '.join(f'{name!r}: ...' for name in missing)}}}")
         if unknown := [name for name in given if name not in needed]:
@@ -71,17 +82,55 @@ def fill(simulation: Simulation, snapshot: Snapshot) -> None:
         raise ValueError(f"it lacks the pending {header['pending']}")
     _set_clock(simulation, header["clock"])
     for name, ranges in header["groups"].items():
-        bounds = [
-            (checks.whole_number("groups", start), checks.whole_number("groups", stop))
-            for start, stop in ranges
-        ]
-        if (np.diff([0, *np.ravel(bounds), count]) < 0).any():
-            raise ValueError(f"the group {name!r} must be rising rows of {count} bodies; it is {ranges}")
-        simulation.groups[name] = Group(simulation.bodies, bounds, name)
+        simulation.groups[name] = Group(simulation.bodies, _checked_ranges(name, ranges, count), name)
     for index, description in enumerate(header["force_models"]):
         _add_model(simulation, description, _take_under(arrays, f"force_models/{index}/"), functions)
+    _ready_functions(simulation, header, functions)
     if arrays:
         raise ValueError(f"it holds arrays that its header does not account for: {sorted(arrays)[:5]}")
+
+
+def _checked_ranges(name: str, ranges: Any, count: int) -> list[tuple[int, int]]:
+    bounds = [
+        (checks.whole_number("groups", start), checks.whole_number("groups", stop)) for start, stop in ranges
+    ]
+    if (np.diff([0, *np.ravel(bounds), count]) < 0).any():
+        raise ValueError(f"the group {name!r} must be rising rows of {count} bodies; it is {ranges}")
+    return bounds
+
+
+def _ready_functions(simulation: Simulation, header: Mapping[str, Any], functions: Functions) -> None:
+    """Trace the functions that were given again, and give all that are traced their handles here."""
+    bodies, saved = simulation.bodies, header.get("handles", {})
+
+    def rehomed(role: str, name: str, function: Any) -> Any:
+        if not isinstance(function, TracedFunction):
+            return function
+        keys = itertools.takewhile(saved.__contains__, (handle_key(role, name, i) for i in itertools.count()))
+        rows = [saved[key] for key in keys]
+        if len(function.handles) not in (0, len(rows)):  # it was not this function that was saved
+            rows = [handle._row_ranges() for handle in function.handles]
+        return function.with_handles(
+            tuple(Group(bodies, _checked_ranges(name, x, bodies.count), None) for x in rows)
+        )
+
+    for name, model in simulation.models.items():
+        function = adding.force_model(name, model.function, bodies, any_handles=True)
+        simulation.models[name] = model._replace(function=rehomed("force_models", name, function))
+    for name, event in simulation.events.items():
+        function = adding.event(name, event.function, bodies, any_handles=True)
+        simulation.events[name] = event._replace(function=rehomed("events", name, function))
+    traced = adding.traced_derivatives(simulation.user_state, bodies, can_wait=True, any_handles=True)
+    for name, function in {**simulation.user_state, **traced}.items():
+        simulation.user_state[name] = rehomed("derivatives", name, function)
+    for entry in header.get("controllers", ()):
+        name = checks.label("controller", entry["name"], simulation.controllers)
+        if function := functions["controllers"].get(name):
+            simulation.controllers[name] = ControllerEntry(
+                rehomed("controllers", name, adding.controller(name, function, simulation, any_handles=True)),
+                checks.whole_number("every", entry["every"], least=1),
+                checks.whole_number("first_step", entry["first_step"]),
+            )
 
 
 def _declare(simulation: Simulation, header: Mapping[str, Any], functions: Functions) -> None:

@@ -1,19 +1,21 @@
 """Take a snapshot of a world. docs/saving.md describes it; a change here is a new format version."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._formulas.events import event_field
 from .._models.builtin import AttachedModel
+from .._models.traced import TracedFunction
 from .._storage.arguments import USER_STATE
 from .._storage.clock import Clock
-from .._storage.simulation import LOADS, ModelEntry, Simulation, event_field
+from .._storage.simulation import LOADS, ModelEntry, Simulation
 
-KIND, VERSION = "world", 1
+KIND, VERSION = "world", 2
 
-Functions = dict[str, dict[str, Callable[..., Any] | None]]  # by "force_models", "derivatives" or "events"
+Functions = dict[str, dict[str, Callable[..., Any] | None]]  # by the arguments of `World.load`
 
 
 class Snapshot(NamedTuple):
@@ -22,6 +24,16 @@ class Snapshot(NamedTuple):
     header: dict[str, Any]  # what JSON can hold
     arrays: dict[str, np.ndarray]
     functions: Functions
+
+
+def version_of(header: Mapping[str, Any]) -> int:
+    """Return the oldest format that holds a world, so that as many releases as possible can open it."""
+    return 2 if header.get("controllers") else 1
+
+
+def handle_key(role: str, name: str, index: int) -> str:
+    """Return the key in the header's "handles" of one that a traced function captured."""
+    return f"{role}/{index}/{name}"
 
 
 def array_names(simulation: Simulation) -> dict[str, str]:
@@ -49,6 +61,7 @@ def take(simulation: Simulation) -> Snapshot:
         "force_models": {},
         "derivatives": {name: function for name, function in simulation.user_state.items() if function},
         "events": {name: event.function for name, event in simulation.events.items() if event.function},
+        "controllers": {name: entry.function for name, entry in simulation.controllers.items()},
     }
     header = {
         "count": bodies.count,
@@ -80,7 +93,27 @@ def take(simulation: Simulation) -> Snapshot:
             for index, (name, entry) in enumerate(simulation.models.items())
         ],
     }
+    if simulation.controllers:
+        header["controllers"] = [
+            {"name": name, "every": every, "first_step": first_step, "function": True}
+            for name, (_, every, first_step) in simulation.controllers.items()
+        ]
+    if handles := _take_handles(functions):
+        header["handles"] = handles
     return Snapshot(header, arrays, functions)
+
+
+def _take_handles(functions: Functions) -> dict[str, list[list[int]]]:
+    """Take the handles out of traced functions, which then belong to no world, and return their rows."""
+    rows = {}
+    for role, named in functions.items():
+        for name, function in named.items():
+            if isinstance(function, TracedFunction) and function.handles:
+                rows.update(
+                    {handle_key(role, name, i): x._row_ranges() for i, x in enumerate(function.handles)}
+                )
+                named[name] = function.with_handles(())
+    return rows
 
 
 def _default_of(simulation: Simulation, name: str) -> Any:

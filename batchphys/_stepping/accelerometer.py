@@ -40,21 +40,19 @@ def specific_forces(simulation: Simulation) -> np.ndarray:
 
 
 def _modelled_force(simulation: Simulation, quaternion: Vector, gravitational: bool) -> Vector:
-    _, loads = load_sums(simulation)
+    sums, loads = load_sums(simulation)
     state = State(simulation.bodies, simulation.clock.time(), {})
     if simulation in _being_read:
         raise RuntimeError(
             "a force model cannot read specific_forces, which depend on it; read them between steps"
         )
-    was_busy = simulation.busy
     try:
         _being_read.add(simulation)
-        simulation.busy = True
-        for name, model in simulation.models.items():
-            if model.gravitational == gravitational:
-                call_model(name, model.function, state, loads)
+        with simulation.occupied():
+            for name, model in simulation.models.items():
+                if model.gravitational == gravitational:
+                    call_model(name, model.function, state, loads)
     finally:
-        simulation.busy = was_busy
         _being_read.discard(simulation)
     with np.errstate(all="ignore"):
-        return model_loads(quaternion, *(Vector(total.T) for total in loads._sums)).force
+        return model_loads(quaternion, tuple(sums[:, : len(state)])).force

@@ -1,26 +1,28 @@
-"""Find, inside a step, where each body's event functions cross zero."""
+"""Find, inside a step, where each body's event functions cross zero, in Python."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._backends.rows import allocate_rows
 from .._formulas import rotation
 from .._formulas.algebra import Vector
-from .._formulas.interpolation import NODES, first_root, hermite, hops
+from .._formulas.crossing import changes_sign, crossing, known_slopes, snapped
+from .._formulas.events import event_field
+from .._formulas.interpolation import NODES, hermite
 from .._formulas.step import SLOPES
-from .._formulas.transform import MOTION_FIELDS
-from .._models.calls import call_for_values
+from .._formulas.transform import MOTION_FIELDS, Motion
+from .._models.calls import call_for_values, require_signed
 from .._models.state import State
 from .._storage import planes
-from .._storage.simulation import Simulation, event_field
+from .._storage.simulation import Simulation
 from .._support.interrupts import uninterrupted
 from .._trace.program import Program
 from .profiler import Profiler
 from .stages import by_field
 
-_ATTITUDE, _VELOCITY, _SPIN = slice(3, 7), slice(7, 10), slice(10, 13)
+_PARTS = _, _ATTITUDE, _, _ = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 13)
 
 
 class _Crossings(NamedTuple):
@@ -82,7 +84,9 @@ class Events:
         assert function
         seen = State(simulation.bodies, simulation.clock.time(fraction), state or {})
         values = np.empty(len(seen))
-        values[...] = call_for_values(f"event {event!r}", lambda state: _signed(function(state)), seen, ())
+        values[...] = call_for_values(
+            f"event {event!r}", lambda state: require_signed(function(state)), seen, ()
+        )
         return values
 
     def _search(self, starts: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[_Crossings]]:
@@ -95,18 +99,14 @@ class Events:
         return ends, found
 
     def _snapped(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        """Put a body that is restarted where it stopped exactly on zero, whichever side rounding left it."""
         bodies = self._simulation.bodies
         if "restarted" not in bodies.arrays or not (restarted := bodies.read("restarted")).any():
             return start
-        rounding = np.sqrt(np.finfo(bodies.dtype).eps)
-        return np.where(restarted & (np.abs(start) <= rounding * np.abs(end)), 0.0, start)
+        return np.where(restarted, snapped(start, end, bodies.dtype), start)
 
     def _candidates(self, name: str, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        read, direction = self._simulation.bodies.read, self._simulation.events[name].direction
-        rising = direction >= 0 and (start <= 0) & (end >= 0)
-        falling = direction <= 0 and (start >= 0) & (end <= 0)
-        rows = ((rising | falling) & (start != end)).nonzero()[0]
+        read = self._simulation.bodies.read
+        rows = changes_sign(start, end, self._simulation.events[name].direction).nonzero()[0]
         return rows[np.isnan(read(event_field(name, "times"), rows)) & ~read("stopped", rows)]
 
     def _locate(self, name: str, rows: np.ndarray, start: np.ndarray, end: np.ndarray) -> _Crossings:
@@ -118,15 +118,13 @@ class Events:
         samples = [start[rows]]
         for node in NODES[1:-1]:
             probe[:, rows] = path(node)
-            samples.append(self._evaluate(name, float(node) - 1, state)[rows])
+            samples.append(self._evaluate(name, node - 1, state)[rows])
         with np.errstate(all="ignore"):
-            values = np.array([*samples, end[rows]]) * np.sign(start[rows] - end[rows])
-            fractions = first_root(values)
-            # With no direction, leaving zero is not a crossing. Coming back through it in the same step is.
-            real = (values[0] != 0) | hops(values) | bool(self._simulation.events[name].direction)
+            fractions = crossing([*samples, end[rows]], self._simulation.events[name].direction)
+        real = fractions <= 1
         return _Crossings(name, rows[real], fractions[real], path(fractions)[:, real])
 
-    def _path(self, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    def _path(self, rows: np.ndarray) -> Callable[[np.ndarray | float], np.ndarray]:
         """Return some bodies' state as a function of the fraction of the step, at the method's order."""
         simulation = self._simulation
         start, end = (
@@ -138,11 +136,11 @@ class Events:
             smooth = ~(simulation.held()[rows] | planes.touching(simulation, rows))
             kept = np.split(self.arrays[SLOPES][:, rows], 2)
             for slope, state, rates in zip((first, last), (start, end), kept, strict=True):
-                turning = rotation.rate_of_change(Vector(state[_ATTITUDE]), Vector(state[_SPIN]))
-                known = np.array([*state[_VELOCITY], *turning, *rates])
+                motion = Motion(*(Vector(state[part]) for part in _PARTS))
+                known = np.array(known_slopes(motion, Vector(rates)))
                 slope[: len(known), smooth] = known[:, smooth] * simulation.clock.h
 
-        def state_at(fraction: np.ndarray) -> np.ndarray:
+        def state_at(fraction: np.ndarray | float) -> np.ndarray:
             with np.errstate(all="ignore"):
                 state = hermite(start, end, first, last, fraction)
                 state[_ATTITUDE] = rotation.normalised(Vector(state[_ATTITUDE]))
@@ -170,10 +168,3 @@ class Events:
                     bodies.arrays[field][:, rows] = value
             if simulation.events[event].terminal:
                 bodies.arrays["stopped"][0, rows] = True
-
-
-def _signed(result: Any) -> Any:
-    """Refuse a condition, which never changes sign and so would never happen."""
-    if isinstance(result, bool) or getattr(result, "dtype", None) == np.dtype(bool):
-        raise TypeError("the result must be numbers that change sign, such as z - 5; got truth values")
-    return result

@@ -21,14 +21,14 @@ class _Hull(NamedTuple):
 
 
 def hull_table(meshes: Sequence[MeshData], dtype: np.dtype) -> np.ndarray:
-    """Return the table for a world's meshes."""
+    """Return the table for a world's meshes. It is never empty, since any body may look at its start."""
     addresses, records = [len(meshes)], []
     for mesh in meshes:
         records.append(_records(_hull_of(mesh), addresses[-1]))
         addresses.append(addresses[-1] + len(records[-1]))
     if addresses[-1] > 2 ** (np.finfo(dtype).nmant + 1):
         raise ValueError(f"the meshes' hulls have too many vertices for contact in {dtype}; simplify them")
-    return np.concatenate([addresses[:-1], *records]).astype(dtype)
+    return np.concatenate([addresses[:-1] or [0], *records]).astype(dtype)
 
 
 def _records(hull: _Hull, address: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from .._backends import compiled_edits
 from .._formulas import kernels
 from .._formulas.algebra import ZERO, Vector
 from .._formulas.body import Body, wrench
-from .._models.builtin import add_to
+from .._models.state import add_to
 from .._storage.bodies import StoredColumns, count_of, listed
 from .._storage.selection import Where, select_rows
 from .._storage.simulation import Simulation

@@ -1,107 +1,119 @@
 """The kernels of one variant of the step, bound to one world's arrays."""
 
+import collections
+import math
+from collections.abc import Callable
+
 import numpy as np
 
-from .._backends import kernel_type
 from .._backends.kernel import Kernel
 from .._backends.rows import allocate_rows
-from .._formulas.columns import trace_fields
+from .._formulas.events import SAMPLE_NODES, STOP_STEPS
+from .._formulas.instant import CLOCK
+from .._formulas.interpolation import NODES
+from .._formulas.steering import Input, steer
 from .._formulas.step import step
-from .._storage.options import Sleep
-from .._storage.simulation import Simulation
+from .._storage.simulation import LOADS, Simulation
 from .._trace.pauses import carried_name
-from .._trace.program import Traced
 from . import contact_inputs
 from .events import Events
+from .functions import Functions
+from .inputs import Inputs
+from .kernel_store import KernelStore
 from .profiler import Profiler
+from .python_steps import with_python
 from .stages import Stages
-from .variants import step_layout, step_variant
+from .variants import general_variant, step_layout, step_variant
 
 _BATCH_SECONDS = 0.25  # how long Ctrl-C may have to wait
+_PYTHON_SLOWDOWN = 100  # a guess at the worst that unmarked functions cost, as a multiple of the kernel
 
 
 class Plan:
     """Runs steps of one length. It is valid until the bodies' version changes."""
 
-    def __init__(
-        self, simulation: Simulation, profiler: Profiler, kernels: dict[Traced, list[Kernel]]
-    ) -> None:
-        """Reuse, or add to, the world's `kernels`."""
-        self._simulation = simulation
-        bodies = simulation.bodies
-        variant = step_variant(simulation)
-        traced = trace_fields(step, step_layout(simulation), variant)
-        if traced not in kernels:
-            kind = kernel_type(simulation.backend)
-            kernels[traced] = [kind(program, simulation.threads) for program in traced.programs]
-        *early, last = kernels[traced]
+    run: Callable[[int, int, int], None]  # (all the bodies, steps, the index of the first)
 
-        sleep = simulation.sleep or Sleep()
-        with np.errstate(over="ignore"):
-            self._table = np.array(
-                [0.0, simulation.integrator.turning.limit, *simulation.gravity], bodies.dtype
-            )
-            thresholds = np.array(
-                [np.square(sleep.linear), np.square(sleep.angular), sleep.time], bodies.dtype
-            )
-        arrays = {
-            **bodies.arrays,
-            **contact_inputs.tables(simulation),
-            "step": self._table,
-            "sleep": thresholds,
-        }
-        self._stages = self._events = None
-        if variant.forcing.pauses:
-            self._stages = Stages(simulation, profiler)
-            arrays.update(self._stages.arrays)
-            for dtype, rows in traced.carried_rows.items():
-                arrays[carried_name(dtype)] = allocate_rows(rows, bodies.count, dtype)
-        if simulation.events:
-            self._events = Events(simulation, profiler, last.program)
-            arrays.update(self._events.arrays)
-        for kernel in kernels[traced]:
+    def __init__(
+        self, simulation: Simulation, profiler: Profiler, store: KernelStore, inputs: tuple[Input, ...]
+    ) -> None:
+        self._simulation = simulation
+        bodies, functions = simulation.bodies, Functions(simulation)
+        variant, layout = step_variant(simulation, functions, inputs), step_layout(simulation)
+        traced = store.choose(step, layout, (variant,), (general_variant(variant, bool(variant.contact)),))
+        user = simulation.pending, inputs
+        *early, last = self._kernels = [*store.kernels(traced, user)]
+        steering = None
+        if functions.call_python and (inputs or functions.controllers):
+            options = (inputs, functions.controllers)
+            (steering,) = store.kernels(store.choose(steer, layout, options, options), user)
+            self._kernels.append(steering)
+
+        arrays = self._tables() | functions.arrays
+        arrays.update(
+            {carried_name(t): allocate_rows(n, bodies.count, t) for t, n in traced.carried_rows.items()}
+        )
+        self._stop_steps = None
+        if STOP_STEPS in last.program.arrays:
+            self._stop_steps = arrays[STOP_STEPS] = allocate_rows(1, bodies.count, float)
+        stages = Stages(simulation, profiler) if early else None
+        events = Events(simulation, profiler, last.program) if functions.events_in_python else None
+        arrays.update({**(stages.arrays if stages else {}), **(events.arrays if events else {})})
+        named = {name for kernel in self._kernels for name in kernel.program.arrays}
+        arrays.update(bodies.arrays_for(named, LOADS - simulation.pending))
+        for kernel in self._kernels:
             kernel.bind_all(arrays)
         last.count_steps_in(simulation.clock.tally)
 
-        self._early = [
-            (profiler._timed("integrate", k.run), f) for k, f in zip(early, traced.requests, strict=True)
-        ]
-        self._last = profiler._timed("integrate", last.run)
-        self._damped = "retention" in bodies.arrays
+        def timed(kernel: Kernel) -> Callable[[int, int, int], None]:
+            least = collections.Counter(functions.labels if kernel is last else ())
+            return profiler._shared("integrate", kernel.program.usual_costs + least, kernel.run)
+
+        self.run = timed(last)
+        if functions.call_python:
+            pauses = list(zip(map(timed, early), traced.requests, strict=True))
+            self.run = with_python(
+                simulation, pauses, self.run, stages, events, steering, steering and timed(steering)
+            )
         self.h = 0.0
         self.has_kinematic = bodies.varies("kinematic")
+        self.calls_python = functions.call_python
         seconds = (bodies.count + last.overhead_bodies) * last.program.cost * last.seconds_per_operation
-        seconds *= max(len(simulation.planes), 1)
-        self.batch = max(int(_BATCH_SECONDS / seconds / (100 if self._stages or self._events else 1)), 1)
+        seconds *= max(len(simulation.planes), 1) * (_PYTHON_SLOWDOWN if self.calls_python else 1)
+        self.batch = max(int(_BATCH_SECONDS / seconds), 1)
+
+    def _tables(self) -> dict[str, np.ndarray]:
+        simulation = self._simulation
+        dtype, sleep = simulation.bodies.dtype, simulation.sleep
+        with np.errstate(over="ignore"):
+            self._step = np.array([0.0, simulation.integrator.turning.limit, *simulation.gravity], dtype)
+            limits = [*np.square([sleep.linear, sleep.angular]), sleep.time] if sleep else [0, 0, math.inf]
+            tables = {"step": self._step, "sleep": np.array(limits, dtype), SAMPLE_NODES: np.array(NODES)}
+        self._clock = tables[CLOCK] = np.zeros(4)
+        return tables | contact_inputs.tables(simulation)
 
     def use_step(self, h: float) -> None:
-        """Take steps of `h` seconds from now on."""
-        bodies = self._simulation.bodies
-        self._table[0] = h
-        if self._damped:
+        """Take steps of `h` seconds from now on, which the clock already does."""
+        bodies, clock = self._simulation.bodies, self._simulation.clock
+        self._step[0] = h
+        self._clock[:] = clock.base, clock.base_error, clock.base_steps, h
+        if "retention" in bodies.arrays:
             rates = bodies.arrays["decay_rates"][:, : bodies.count]
             bodies.arrays["retention"][:, : bodies.count] = np.exp(np.multiply(rates, h, dtype=np.float64))
         self.h = h
 
-    def run(self, count: int, steps: int) -> None:
-        """Run steps on the first `count` bodies, which are all."""
-        if self._stages or self._events:
-            self._run_singly(count, steps)
-        else:
-            self._last(count, steps)
+    def feed(self, inputs: Inputs) -> None:
+        """Bind the arrays of one call's inputs."""
+        for kernel in self._kernels:
+            kernel.bind_all(inputs.arrays)
 
-    def _run_singly(self, count: int, steps: int) -> None:
-        def one_step() -> None:
-            for run, fraction in self._early:
-                run(count, 1)
-                assert self._stages
-                self._stages.evaluate(fraction)
-            self._last(count, 1)
+    def release(self, inputs: Inputs) -> None:
+        """Let go of them."""
+        for kernel in self._kernels:
+            if names := inputs.arrays.keys() & kernel.program.arrays.keys():
+                kernel.unbind(*names)
 
-        if self._events:
-            self._events.forget()
-        for _ in range(steps):
-            if self._events:
-                self._events.watch(one_step)
-            else:
-                one_step()
+    def steps_to_last_stop(self) -> int:
+        """Return the clock's count just after the last step in which the kernel stopped a body."""
+        assert self._stop_steps is not None
+        return int(self._stop_steps[0, : self._simulation.bodies.count].max()) + 1

@@ -1,7 +1,7 @@
 """Where a world's time goes."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 from .._support import checks
@@ -21,10 +21,11 @@ class Profiler:
     substeps : int
         The steps that those calls ran.
     seconds : dict of str to float
-        Wall-clock time in each stage. All the arithmetic of a step is fused into the stage "integrate".
+        Wall-clock time in each stage. Functions that are fused into the step cannot be timed apart, so they
+        are given their share of its operations, and are printed with a "~". The rest is "integrate".
     """
 
-    __slots__ = ("_enabled", "_runs", "calls", "seconds", "substeps")
+    __slots__ = ("_enabled", "_estimated", "_runs", "calls", "seconds", "substeps")
 
     def __init__(self) -> None:
         self._enabled = False
@@ -44,18 +45,28 @@ class Profiler:
         self.calls = self.substeps = 0
         self.seconds: dict[str, float] = {}
         self._runs: dict[str, int] = {}
+        self._estimated: set[str] = set()
 
     def _timed(self, stage: str, function: _Function) -> _Function:
+        return self._shared(stage, {"": 1}, function) if self._enabled else function
+
+    def _shared(self, stage: str, costs: Mapping[str, int], function: _Function) -> _Function:
+        """Share a function's time among the stages in `costs`, in which "" stands for `stage`."""
         if not self._enabled:
             return function
+        shares = {name or stage: cost / sum(costs.values()) for name, cost in sorted(costs.items())}
 
         def timed(*arguments: Any) -> Any:
             start = time.perf_counter()
             try:
                 return function(*arguments)
             finally:
-                self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - start
-                self._runs[stage] = self._runs.get(stage, 0) + 1
+                elapsed = time.perf_counter() - start
+                for name, share in shares.items():
+                    self.seconds[name] = self.seconds.get(name, 0.0) + elapsed * share
+                    self._runs[name] = self._runs.get(name, 0) + 1
+                if len(shares) > 1:
+                    self._estimated.update(shares)
 
         return cast(_Function, timed)
 
@@ -79,5 +90,9 @@ class Profiler:
             times = (
                 f"{seconds * 1e3:10.3f} {seconds * 1e6 / max(self.substeps, 1):11.2f} {seconds / total:6.0%}"
             )
-            lines.append(f"{stage:<{width}} {self._runs[stage]:9,} {times}")
+            lines.append(
+                f"{stage:<{width}} {self._runs[stage]:9,} {times}{' ~' * (stage in self._estimated)}"
+            )
+        if self._estimated:
+            lines.append("~ fused into one loop, whose time is shared out by the count of operations")
         return "\n".join(lines)

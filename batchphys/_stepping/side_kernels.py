@@ -1,19 +1,20 @@
 """Run the small programs of a world: motion states, contact points, and loads on all its bodies."""
 
+import itertools
 from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 
-from .._backends import kernel_type
 from .._backends.kernel import Kernel
 from .._backends.rows import allocate_rows
 from .._formulas import kernels
-from .._formulas.columns import trace_fields
 from .._formulas.contact.points import MOST_POINTS
 from .._storage import planes
 from .._storage.simulation import Simulation
-from .._trace.program import Traced
 from . import contact_inputs
+from .kernel_store import KernelStore
+from .variants import ALL_KINDS
 
 
 class SideKernels:
@@ -21,29 +22,39 @@ class SideKernels:
 
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
-        self._kernels: dict[Traced, Kernel] = {}
+        self._store = KernelStore(simulation)
         self._bound: dict[Hashable, Kernel] = {}
         self._version = -1
         self._drift = np.zeros(2, simulation.bodies.dtype)
 
-    def get(self, formula: Callable[..., None], *options: Hashable) -> Kernel:
-        """Return the kernel of a formula, bound to the bodies' arrays."""
-        simulation = self._simulation
-        bodies = simulation.bodies
+    def get(self, formula: Callable[..., None], *options: Hashable, general: Any = None) -> Kernel:
+        """Return the kernel of a formula, bound to the bodies' arrays. `general` is as in `prepare`."""
+        bodies = self._simulation.bodies
         if self._version != bodies.version:
             self._version = bodies.version
-            while self._bound:
-                self._bound.popitem()[1].unbind()
+            self._bound.clear()
+            self._store.unbind()
         kernel = self._bound.get((formula, options))
         if kernel is None:
-            traced = trace_fields(formula, bodies.layout(), *options)
-            if traced not in self._kernels:
-                self._kernels[traced] = kernel_type(simulation.backend)(
-                    traced.programs[0], simulation.threads
-                )
-            kernel = self._kernels[traced].bind_all({**bodies.arrays, "drift": self._drift})
+            traced = self._store.choose(formula, bodies.layout(), options, general or options)
+            (kernel,) = self._store.kernels(traced, None)
+            kernel.bind_all({**bodies.arrays_for(kernel.program.arrays), "drift": self._drift})
             self._bound[formula, options] = kernel
         return kernel
+
+    def prepare(self) -> None:
+        """Compile them all, in forms that serve any bodies."""
+        layout, compile = self._simulation.bodies.layout().general(), self._store.compile
+        compile(kernels.motion_state, layout, self._simulation.integrator.turning.rule)
+        compile(kernels.contact_points, layout, ALL_KINDS)
+        for in_body_axes, *fresh in itertools.product((False, True), repeat=3):
+            for target, has_offsets in (("forces", False), ("forces", True), ("torques", False)):
+                compile(kernels.add_load, layout, target, in_body_axes, has_offsets, tuple(fresh))
+
+    def drop_kernels(self) -> None:
+        """Make new kernels from now on."""
+        self._bound.clear()
+        self._store.drop_kernels()
 
     def motion_states(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the poses to draw."""
@@ -70,7 +81,7 @@ class SideKernels:
                 allocate_rows(MOST_POINTS, count, bool),
             )
             chosen, touching = np.zeros(1, dtype), planes.touching(simulation)
-            kernel = self.get(kernels.contact_points, options.kinds)
+            kernel = self.get(kernels.contact_points, options.kinds, general=(ALL_KINDS,))
             kernel.bind_all(
                 {**contact_inputs.tables(simulation), "chosen": chosen, "points": points, "close": close}
             )

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._backends.rows import allocate_rows
-from .._formulas.forcing import EXTRA_RATES, MODEL_LOADS, STAGE
+from .._formulas.forcing import EXTRA_RATES, MODEL_LOADS, NO_SUMS, STAGE, Request
 from .._formulas.transform import MOTION_FIELDS
 from .._models.calls import call_for_values, call_model
 from .._models.state import Loads, State
+from .._models.traced import TracedFunction
 from .._storage.arguments import USER_STATE
 from .._storage.simulation import Simulation
 from .profiler import Profiler
@@ -17,8 +18,8 @@ from .profiler import Profiler
 def load_sums(simulation: Simulation) -> tuple[np.ndarray, Loads]:
     """Return zeroed rows for the four sums of the models, and the `Loads` that shows them."""
     count = simulation.bodies.count
-    rows = allocate_rows(3 * len(MODEL_LOADS), count, simulation.bodies.dtype)
-    return rows, Loads([part[:, :count].T for part in np.split(rows, len(MODEL_LOADS))])
+    rows = allocate_rows(len(NO_SUMS), count, simulation.bodies.dtype)
+    return rows, Loads([part[:, :count].T for part in np.split(rows, len(rows) // 3)])
 
 
 def by_field(simulation: Simulation, names: tuple[str, ...], rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -52,19 +53,20 @@ class Stages:
         self._derive = profiler._timed("user state", call_for_values)
         self.arrays: Mapping[str, np.ndarray] = {
             **{STAGE + name: self._state[name] for name in MOTION_FIELDS},
-            **dict(zip(MODEL_LOADS, np.split(self._sums, len(MODEL_LOADS)), strict=True)),
+            MODEL_LOADS: self._sums,
             STAGE + "extra": values,
             EXTRA_RATES: rates,
         }
 
-    def evaluate(self, fraction: float) -> None:
+    def evaluate(self, request: Request) -> None:
         """Fill in the loads and the derivatives for the state that the kernel has just written."""
         simulation = self._simulation
-        state = State(simulation.bodies, simulation.clock.time(fraction), self._state)
-        self._sums.fill(0)
-        for name, model in simulation.models.items():
-            self._calls[name](name, model.function, state, self._loads)
-        for name, derivative in simulation.user_state.items():
-            if derivative:
+        state = State(simulation.bodies, simulation.clock.time(request.fraction), self._state)
+        if request.from_zero:
+            self._sums.fill(0)
+        for name in request.models:
+            self._calls[name](name, simulation.models[name].function, state, self._loads)
+        for name, derivative in simulation.user_state.items() if request.derivatives else ():
+            if derivative and not isinstance(derivative, TracedFunction):
                 rates = self._rates[USER_STATE + name]
                 rates[...] = self._derive(f"the derivative of {name!r}", derivative, state, rates.shape[1:])

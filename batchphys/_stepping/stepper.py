@@ -1,14 +1,20 @@
 """Run a number of steps as one call: kinematic targets first, loads throughout, and cleared at the end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
-from .._backends.kernel import Kernel
+from .._formulas.steering import Input, steer
+from .._formulas.step import step
 from .._storage.simulation import NO_LOADS, Simulation
 from .._support.progress import Progress
-from .._trace.program import Traced
 from . import kinematics
+from .functions import Functions
+from .inputs import Inputs
+from .kernel_store import KernelStore
 from .plan import Plan
 from .profiler import Profiler
+from .variants import general_variant, step_layout, step_variant
+
+_STEPS_BETWEEN_LOOKS = 32  # at whether all have stopped; the steps past that moment cost almost nothing
 
 
 class Stepper:
@@ -17,8 +23,8 @@ class Stepper:
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
         self.profiler = Profiler()
-        self._plans: dict[frozenset[str], Plan] = {}  # by the loads that are pending
-        self._kernels: dict[Traced, list[Kernel]] = {}
+        self._plans: dict[Hashable, Plan] = {}  # by the loads that are pending, and the inputs
+        self._store = KernelStore(simulation)
         self._valid_for = (-1, False)
 
     def advance(
@@ -26,10 +32,10 @@ class Stepper:
         steps: int,
         h: float,
         progress: bool = False,
-        every: int = 0,
-        visit: Callable[[], bool | None] | None = None,
+        inputs: Inputs | None = None,
+        drive: Callable[[Plan], None] | None = None,
     ) -> None:
-        """Run `steps` steps of `h` seconds, calling `visit` after each `every` of them until it returns True.
+        """Run `steps` steps of `h` seconds, or have `drive` run them.
 
         If this fails before the first step is complete, pending loads and targets are kept.
         """
@@ -37,21 +43,27 @@ class Stepper:
         if simulation.busy:
             simulation.require_idle("step")
         bodies, clock = simulation.bodies, simulation.clock
-        before, undo_jump = clock.tally.item(), None
+        before, undo_jump, plan = clock.tally.item(), None, None
         try:
             simulation.busy = True
             if steps:
-                plan = self._plans.get(simulation.pending)
+                key = simulation.pending if inputs is None else (simulation.pending, inputs.sources)
+                plan = self._plans.get(key)
                 if plan is None or self._valid_for != (bodies.version, profiler._enabled):
-                    plan = profiler._timed("prepare and compile", self._make_plan)()
+                    make = profiler._timed("prepare and compile", self._make_plan)
+                    plan = make(key, inputs.sources if inputs else ())
                 if h != clock.h or h != plan.h:
                     self._use_step(plan, h)
+                if inputs:
+                    plan.feed(inputs)
                 if plan.has_kinematic:
                     undo_jump = profiler._timed("kinematic targets", kinematics.jump)(bodies, steps * h)
-                if steps <= plan.batch and visit is None:
-                    plan.run(bodies.count, steps)
+                if drive:
+                    drive(plan)
+                elif steps <= plan.batch:
+                    plan.run(bodies.count, steps, before)
                 else:
-                    self._run_in_batches(plan, steps, progress, every or steps, visit)
+                    self.run_in_batches(plan, steps, progress, steps, lambda: False)
             else:
                 simulation.pending = NO_LOADS
         finally:
@@ -62,14 +74,54 @@ class Stepper:
                 simulation.acted, simulation.pending = simulation.pending, NO_LOADS
             elif undo_jump:
                 undo_jump()
+            if inputs and plan:
+                plan.release(inputs)
             if profiler._enabled:
                 profiler.calls += 1
                 profiler.substeps += done
 
+    def run_in_batches(
+        self, plan: Plan, steps: int, progress: bool, every: int, visit: Callable[[], bool | None]
+    ) -> None:
+        """Run a plan, and call `visit` after each `every` steps until it returns True."""
+        simulation, done = self._simulation, 0
+        with Progress(steps, "step", progress) as bar:
+            while done < steps:
+                batch = min(plan.batch, steps - done, every - done % every)
+                plan.run(simulation.bodies.count, batch, simulation.clock.steps)
+                done += batch
+                bar.add(batch)
+                if done % every == 0 and visit():
+                    return
+
+    def run_until_held(self, plan: Plan, steps: int, progress: bool) -> None:
+        """Run a plan up to the first step after which no body moves."""
+        simulation = self._simulation
+        if plan.calls_python or simulation.sleep or simulation.bodies.varies("anchored"):
+            self.run_in_batches(plan, steps, progress, 1, simulation.all_held)
+            return
+        # Only events hold bodies, and then nothing about them changes, so the clock alone can run too far.
+        self.run_in_batches(plan, steps, progress, _STEPS_BETWEEN_LOOKS, simulation.all_held)
+        if simulation.all_held():
+            simulation.clock.tally[0] = plan.steps_to_last_stop()
+
+    def prepare(self, later_features: bool) -> None:
+        """Compile the present step, and perhaps general ones for whatever bodies and planes may come."""
+        simulation, store = self._simulation, self._store
+        functions = Functions(simulation)
+        variant, layout = step_variant(simulation, functions, ()), step_layout(simulation)
+        layouts = [layout, layout.general()] if later_features else [layout]
+        store.compile(step, layout, variant)
+        for with_planes in {True, bool(variant.contact)} if later_features else ():
+            store.compile(step, layouts[-1], general_variant(variant, with_planes))
+        for each in layouts if functions.call_python and functions.controllers else ():
+            store.compile(steer, each, (), functions.controllers)
+        self._valid_for = (-1, False)
+
     def drop_kernels(self) -> None:
         """Make new kernels for the next step."""
         self._plans.clear()
-        self._kernels.clear()
+        self._store.drop_kernels()
 
     def _use_step(self, plan: Plan, h: float) -> None:
         if h != self._simulation.clock.h:
@@ -78,26 +130,11 @@ class Stepper:
                 other.h = 0.0  # they share the damping factors, which are about to change
         plan.use_step(h)
 
-    def _run_in_batches(
-        self, plan: Plan, steps: int, progress: bool, every: int, visit: Callable[[], bool | None] | None
-    ) -> None:
-        done = 0
-        with Progress(steps, "step", progress) as bar:
-            while done < steps:
-                batch = min(plan.batch, steps - done, every - done % every)
-                plan.run(self._simulation.bodies.count, batch)
-                done += batch
-                bar.add(batch)
-                if visit and done % every == 0 and visit():
-                    return
-
-    def _make_plan(self) -> Plan:
+    def _make_plan(self, key: Hashable, inputs: tuple[Input, ...]) -> Plan:
         simulation = self._simulation
         if self._valid_for != (simulation.bodies.version, self.profiler._enabled):
             self._plans.clear()
-            for kernels in self._kernels.values():
-                for kernel in kernels:
-                    kernel.unbind()
-        plan = self._plans[simulation.pending] = Plan(simulation, self.profiler, self._kernels)
+            self._store.unbind()
+        plan = self._plans[key] = Plan(simulation, self.profiler, self._store, inputs)
         self._valid_for = (simulation.bodies.version, self.profiler._enabled)
         return plan

@@ -1,35 +1,50 @@
 """Work out which variant of the step a world needs."""
 
+from .._formulas import solids
 from .._formulas.columns import Layout
-from .._formulas.forcing import Forcing
+from .._formulas.contact.resolve import ContactOptions
+from .._formulas.steering import Input
 from .._formulas.step import Variant
 from .._storage.simulation import LOADS, Simulation
 from . import contact_inputs
+from .functions import Functions
+
+ALL_KINDS = tuple(range(solids.MESH + 1))
 
 
-def step_variant(simulation: Simulation) -> Variant:
+def step_variant(simulation: Simulation, functions: Functions, inputs: tuple[Input, ...]) -> Variant:
     """Return the step that the world's settings call for, and make the arrays that it writes."""
     bodies, integrator = simulation.bodies, simulation.integrator
     written = [*(("asleep", "sleep_timers") if simulation.sleep else ())]
     if simulation.planes:
         written += contact_inputs.RESULTS
+    if simulation.events and "stopped" in bodies.arrays:
+        written.append("restarted")
     if bodies.varies("decay_rates") and (simulation.planes or not integrator.continuous_damping):
         written.append("retention")
     elif "retention" in bodies.arrays:
         bodies.discard("retention")
     for name in written:
         bodies.allocate(name)
-    extra_fields = simulation.integrated_fields()
+    steers = not functions.call_python  # or else that is a program of its own, which can be undone
     return Variant(
         integrator=integrator,
         sleeping=simulation.sleep is not None,
         contact=contact_inputs.contact_options(simulation),
-        forcing=Forcing(bool(simulation.models or extra_fields), extra_fields),
-        keeps_slopes=bool(simulation.events),
+        forcing=functions.forcing,
+        inputs=inputs if steers else (),
+        controllers=functions.controllers if steers else (),
+        watches=functions.watches,
+        keeps_slopes=functions.events_in_python,
     )
 
 
 def step_layout(simulation: Simulation) -> Layout:
     """Return the fields of a step. Loads that have already acted are kept only for the accelerometer."""
-    layout = simulation.bodies.layout()
-    return layout._replace(in_use=layout.in_use - (LOADS - simulation.pending))
+    return simulation.bodies.layout().using(LOADS - simulation.pending, False)
+
+
+def general_variant(variant: Variant, with_planes: bool) -> Variant:
+    """Return a step that, with every field in use, gives the bits of `variant` for any bodies."""
+    contact = ContactOptions(ALL_KINDS, bounces=True, resists_rolling=True, integrator=variant.integrator)
+    return variant._replace(sleeping=True, contact=contact if with_planes else None)

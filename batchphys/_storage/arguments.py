@@ -114,16 +114,22 @@ def convert(bodies: Bodies, given: Mapping[str, Any], count: int | None) -> tupl
 
 
 def complete(
-    bodies: Bodies, rows: Rows | None, values: dict[str, Any], shape: Shape | None, meshes: list[MeshData]
+    bodies: Bodies,
+    rows: Rows | None,
+    values: dict[str, Any],
+    shape: Shape | None,
+    meshes: list[MeshData],
+    under: Mapping[str, Any],
 ) -> None:
     """Check the arguments against each other and the bodies, and add what follows from them.
 
-    The bodies are new if `rows` is None. A new mesh is appended to `meshes`.
+    The bodies are new if `rows` is None, and are first given the values `under`.
+    A new mesh is appended to `meshes`.
     """
 
     def merged(name: str) -> np.ndarray:
-        if name in values:
-            return np.asarray(values[name])
+        if name in values or name in under:
+            return np.asarray(values[name] if name in values else under[name])
         field = bodies.fields[name]
         return np.array(field.default).reshape(field.shape) if rows is None else bodies.read(name, rows)
 

@@ -1,13 +1,13 @@
 """The bodies' arrays: one contiguous row for each component of each field."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._backends.rows import allocate_rows
 from .._formulas.algebra import Vector
-from .._formulas.columns import Columns, Layout
+from .._formulas.columns import Column, Columns, Layout
 from .fields import FIELDS, Field
 
 Rows: TypeAlias = slice | np.ndarray  # a slice has explicit, non-negative bounds and a step of one
@@ -118,11 +118,27 @@ class Bodies:
 
     def layout(self) -> Layout:
         """Return the fields as formulas see them. It holds until the version changes."""
-        fields = tuple(
-            (name, (0.0,) * len(field.default) if field.always else field.default, field.dtype(self.dtype))
+        columns = {
+            name: Column(
+                (0.0,) * len(field.default) if field.always else field.default,  # it is never assumed
+                field.dtype(self.dtype),
+                self.varies(name),
+            )
             for name, field in self.fields.items()
-        )
-        return Layout(self.dtype, fields, frozenset(filter(self.varies, self.arrays)))
+        }
+        return Layout(self.dtype, columns)
+
+    def arrays_for(self, names: Iterable[str], unused: Collection[str] = ()) -> dict[str, np.ndarray]:
+        """Return the arrays of the fields among `names`, with spare defaults for absent or `unused` ones."""
+        arrays = {}
+        for name in self.fields.keys() & names:
+            if name in self.arrays and name not in unused:
+                arrays[name] = self.arrays[name]
+            else:
+                arrays[name] = self._new_array(name, self.count)
+                if any(default := self.fields[name].default):
+                    arrays[name][...] = np.array(default)[:, None]
+        return arrays
 
     def append(self, count: int, values: Mapping[str, Any]) -> slice:
         """Add bodies, with defaults for the fields not in `values`, and return their rows."""
@@ -168,16 +184,20 @@ class Bodies:
 
 
 class StoredColumns(Columns):
-    """The fields of some rows, as NumPy rows, for calling a formula directly."""
+    """The fields of some rows, as NumPy rows, for calling a formula directly. `instead` replaces arrays."""
 
-    def __init__(self, bodies: Bodies, rows: Rows | None = None) -> None:
-        self._bodies = bodies
+    def __init__(
+        self, bodies: Bodies, rows: Rows | None = None, instead: Mapping[str, np.ndarray] | None = None
+    ) -> None:
+        self._bodies, self._instead = bodies, instead or {}
         self._rows = bodies.everyone if rows is None else rows
 
     def vector(self, name: str) -> Vector:
         """Return the components of a field."""
-        array = self._bodies.arrays.get(name)
-        return Vector(self._bodies.fields[name].default if array is None else array[:, self._rows])
+        array = self._instead.get(name, self._bodies.arrays.get(name))
+        return Vector(
+            self._bodies.fields[name].default if array is None else (row[self._rows] for row in array)
+        )
 
 
 def count_of(rows: Rows) -> int:

@@ -9,9 +9,10 @@ import numpy as np
 from .._backends import compiled_edits
 from .._formulas.methods.integrator import Integrator
 from .._formulas.transform import MOTION_FIELDS
+from .._geometry.meshes import MeshData
 from .._support import checks
 from .._support.interrupts import uninterrupted
-from . import arguments
+from . import arguments, likeness
 from .bodies import Rows, count_of
 from .fields import FIELDS
 from .selection import Group
@@ -23,6 +24,7 @@ _LARGEST = {4: float(np.finfo(np.float32).max), 8: float(np.finfo(np.float64).ma
 _motion_arrays = itemgetter(*MOTION_FIELDS)
 # A plan reads these only once: for the damping of a step, and for the kinds of contact that it needs.
 _PLANNED_WITH = frozenset({"decay_rates", "shape_kinds"})
+_OF_CONTACT = _MOTION | {"shape", "kinematic"}  # a change to these makes remembered impulses useless
 
 
 def add(simulation: Simulation, given: Mapping[str, Any], count: int | None, name: str | None) -> Group:
@@ -33,7 +35,8 @@ def add(simulation: Simulation, given: Mapping[str, Any], count: int | None, nam
     values, count = arguments.convert(
         bodies, given, None if count is None else checks.whole_number("count", count)
     )
-    meshes = _complete(simulation, None, values, given)
+    meshes = list(simulation.meshes)
+    _complete(simulation, None, values, given, meshes, {})
     first_id = bodies.next_id
     bodies.append(count, values)
     simulation.meshes = meshes
@@ -46,9 +49,10 @@ def add(simulation: Simulation, given: Mapping[str, Any], count: int | None, nam
 def change(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> None:
     """Write fields of bodies, and wake them. A new pose or velocity, or no field, restarts them too."""
     bodies = simulation.bodies
-    written = (
-        given.keys() if _write_motion_compiled(simulation, rows, given) else _write(simulation, rows, given)
-    )
+    if _write_motion_compiled(simulation, rows, given):
+        written = given.keys()
+    else:
+        written = _write(simulation, rows, given, list(simulation.meshes), {})
     simulation.wake(rows)
     if "has_target" in bodies.arrays and not written.isdisjoint(("positions", "quaternions", "kinematic")):
         bodies.reset("has_target", rows)
@@ -56,6 +60,21 @@ def change(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> None
         bodies.reset("touching", rows)
     if not written or not _MOTION.isdisjoint(written):
         _restart(simulation, rows)
+
+
+def copy(
+    simulation: Simulation, rows: Rows, source: Simulation, chosen: Rows, given: Mapping[str, Any]
+) -> None:
+    """Make bodies into restarted copies of those `chosen` in a world, with the changes `given`."""
+    meshes = list(simulation.meshes)
+    under = likeness.bodies_like(simulation, count_of(rows), source, chosen, meshes)
+    remembered = likeness.contact_like(simulation, source, chosen) if _OF_CONTACT.isdisjoint(given) else {}
+    _write(simulation, rows, given, meshes, under)
+    simulation.wake(rows)
+    simulation.bodies.reset("has_target", rows)
+    _restart(simulation, rows)
+    for name, value in remembered.items():
+        simulation.bodies.write(name, rows, value)
 
 
 def remove(simulation: Simulation, rows: Rows) -> None:
@@ -79,19 +98,27 @@ def check_method_allows(integrator: Integrator, values: Mapping[str, Any]) -> No
         checks.require_all("angular_locks", whole, locks, f"on all three axes or none {method}", 1)
 
 
-def _write(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> KeysView[str]:
-    """Check and write any fields. Return those written."""
-    values, count = arguments.convert(simulation.bodies, given, count_of(rows))
+def _write(
+    simulation: Simulation,
+    rows: Rows,
+    given: Mapping[str, Any],
+    meshes: list[MeshData],
+    under: Mapping[str, Any],
+) -> KeysView[str]:
+    """Check any fields, and write them over the values `under`. Return those written."""
+    bodies = simulation.bodies
+    values, count = arguments.convert(bodies, given, count_of(rows))
     if not count:
         return values.keys()
-    if not _MOTION.issuperset(values):
-        simulation.meshes = _complete(simulation, rows, values, given)
-    if len(values) > 1:  # an argument may be a view of an array that another is about to overwrite
-        values = {name: np.array(value) for name, value in values.items()}
-    for name, value in values.items():
-        simulation.bodies.write(name, rows, value)
-    if not _PLANNED_WITH.isdisjoint(values):
+    if under or not _MOTION.issuperset(values):
+        _complete(simulation, rows, values, given, meshes, under)
+        simulation.meshes = meshes
+    if len(values) + len(under) > 1:  # an argument may be a view of an array that is about to be overwritten
+        values = {**under, **{name: np.array(value) for name, value in values.items()}}
+    if any((bodies.read(name, rows) != values[name]).any() for name in _PLANNED_WITH.intersection(values)):
         simulation.changed()
+    for name, value in values.items():
+        bodies.write(name, rows, value)
     return values.keys()
 
 
@@ -116,17 +143,20 @@ def _write_motion_compiled(simulation: Simulation, rows: Rows, given: Mapping[st
 
 
 def _complete(
-    simulation: Simulation, rows: Rows | None, values: dict[str, Any], given: Mapping[str, Any]
-) -> Any:
-    check_method_allows(simulation.integrator, values)
-    meshes = list(simulation.meshes)
-    arguments.complete(simulation.bodies, rows, values, given.get("shape"), meshes)
-    return meshes
+    simulation: Simulation,
+    rows: Rows | None,
+    values: dict[str, Any],
+    given: Mapping[str, Any],
+    meshes: list[MeshData],
+    under: Mapping[str, Any],
+) -> None:
+    check_method_allows(simulation.integrator, {**under, **values})
+    arguments.complete(simulation.bodies, rows, values, given.get("shape"), meshes, under)
 
 
 def _restart(simulation: Simulation, rows: Rows) -> None:
     bodies = simulation.bodies
-    if simulation.events:
+    if simulation.events and "stopped" in bodies.arrays:
         bodies.allocate("restarted")[0, rows] |= bodies.read("stopped", rows)
     for name in bodies.arrays:
         if bodies.fields[name].resets:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._formulas.instant import clock_time
+
 NEARLY_A_STEP = 1e-9  # of a step; rounding in the remainder must not delay one
 
 
@@ -48,7 +50,7 @@ class Clock:
 
     def time(self, fraction: Any = 0.0) -> Any:
         """Return the time, `fraction` of a step on."""
-        return self.base + (self.base_error + (self.steps - self.base_steps + fraction) * self.h)
+        return clock_time(self.base, self.base_error, self.steps - self.base_steps + fraction, self.h)
 
     def use_step(self, h: float) -> None:
         """Make `h` the length of the steps from now on."""

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import quaternion
-from .._formulas import rotation, solids
+from .._formulas import solids
+from .._formulas.instant import inertia_tensor
 from .._geometry.meshes import MeshData
 from .._support import checks
 from .bodies import Bodies, StoredColumns
@@ -34,8 +35,7 @@ def principal(tensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def tensors_of(bodies: Bodies) -> np.ndarray:
     """Return every body's inertia tensor in body axes, (N, 3, 3)."""
-    columns = StoredColumns(bodies)
-    tensors = rotation.matrix(columns.vector("principal_axes")).spread(columns.vector("inertias")).to_array()
+    tensors = inertia_tensor(StoredColumns(bodies)).to_array()
     tensors.flags.writeable = False
     return tensors
 

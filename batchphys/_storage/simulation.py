@@ -1,10 +1,12 @@
 """Everything that a world is, in one place."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._formulas.events import event_field
 from .._formulas.transform import MOTION_FIELDS
 from .._geometry.meshes import MeshData
 from .._geometry.plane import Plane
@@ -34,6 +36,14 @@ class EventEntry(NamedTuple):
     direction: int
 
 
+class ControllerEntry(NamedTuple):
+    """A controller in a world. Its turns come before step `first_step`, and then `every` so many."""
+
+    function: Any
+    every: int
+    first_step: int
+
+
 class Simulation:
     """A world's settings and contents. After a change that a kernel depends on, call `changed`."""
 
@@ -60,6 +70,7 @@ class Simulation:
         self.models: dict[str, ModelEntry] = {}
         self.user_state: dict[str, Callable[..., Any] | None] = {}  # the derivatives
         self.events: dict[str, EventEntry] = {}
+        self.controllers: dict[str, ControllerEntry] = {}
         self.pending = NO_LOADS  # which of "forces" and "torques" wait for the next step
         self.acted = NO_LOADS  # which of them still hold what acted in the last step
         self.busy = False
@@ -75,6 +86,16 @@ class Simulation:
                 f"cannot {action} while the world is stepping. Force models, derivatives and events may only "
                 "read their `state`, and one world must not be used from two threads at once"
             )
+
+    @contextlib.contextmanager
+    def occupied(self) -> Iterator[None]:
+        """Keep the user's functions from changing the world while they are called outside a step."""
+        was_busy = self.busy
+        try:
+            self.busy = True
+            yield
+        finally:
+            self.busy = was_busy
 
     def wake(self, rows: Rows) -> None:
         """Wake bodies, and restart their sleep timers."""
@@ -108,6 +129,11 @@ class Simulation:
         """Return the fields of the user's state that has a derivative."""
         return tuple(USER_STATE + name for name, derivative in self.user_state.items() if derivative)
 
+    def settable_state(self) -> dict[str, tuple[int, ...]]:
+        """Return the shapes of the user's state that has no derivative, by name."""
+        names = (name for name, derivative in self.user_state.items() if not derivative)
+        return {name: self.bodies.fields[USER_STATE + name].shape for name in names}
+
     def declare_event_fields(self) -> None:
         """Give every event somewhere to keep the time and the full state."""
         shapes = {"times": (), **{name: self.bodies.fields[name].shape for name in self.state_fields()}}
@@ -116,8 +142,3 @@ class Simulation:
                 if event_field(event, name) not in self.bodies.fields:
                     empty = field(np.full(shape, np.nan), always=True, resets=True, wide=name == "times")
                     self.bodies.declare(event_field(event, name), empty)
-
-
-def event_field(event: str, name: str) -> str:
-    """Return the field in which an event keeps `name`."""
-    return f"event:{name}:{event}"

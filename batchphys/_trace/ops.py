@@ -138,7 +138,7 @@ def count_up(stop: Real, advance: Callable[[Real, Tree], Tree], initial: Tree) -
     trace = trace_of([stop, *leaves(initial)])
     if trace is None:
         return functools.reduce(lambda state, index: advance(index, state), range(int(stop)), initial)
-    control = Symbol(trace, trace.node(stop))
+    control = trace.symbol(stop)
     with trace.inner_block() as block:
         state = mapped(lambda leaf: trace.argument(trace.node(leaf).dtype), initial)
         block.results = _results(trace, advance(trace.argument(control.dtype, uniform=True), state), state)

@@ -81,6 +81,10 @@ class Trace:
         dtype = MASK if _is_truth(value) else self.dtype if dtype is None or dtype == MASK else dtype
         return self.pure(Form.CONSTANT, (), dtype, repr(float(value))).node
 
+    def symbol(self, value: Any, dtype: np.dtype | None = None) -> Symbol:
+        """The same, as a symbol."""
+        return Symbol(self, self.node(value, dtype))
+
     def pure(
         self, what: Operation | Form, operands: tuple[Node, ...], dtype: np.dtype, detail: Any
     ) -> Symbol:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._backends import resolve_backend
+from .._stepping.evaluation import Evaluator
 from .._stepping.profiler import Profiler
 from .._stepping.side_kernels import SideKernels
 from .._stepping.stepper import Stepper
@@ -18,7 +19,7 @@ from .._support import checks
 class WorldBase:
     """What every part of `World` shares."""
 
-    __slots__ = ("__weakref__", "_side_kernels", "_simulation", "_stepper")
+    __slots__ = ("__weakref__", "_evaluator", "_side_kernels", "_simulation", "_stepper")
 
     def __init__(
         self,
@@ -44,6 +45,7 @@ class WorldBase:
         )
         self._simulation.bodies.owner = weakref.ref(self)
         self._stepper = Stepper(self._simulation)
+        self._evaluator = Evaluator(self._simulation)
         self._side_kernels = SideKernels(self._simulation)
 
     def __len__(self) -> int:
@@ -116,7 +118,7 @@ class WorldBase:
         self._simulation.require_idle("change threads")
         self._simulation.threads = _as_threads(value)
         self._stepper.drop_kernels()
-        self._side_kernels = SideKernels(self._simulation)
+        self._side_kernels.drop_kernels()
 
     @property
     def time(self) -> float:

@@ -139,7 +139,7 @@ class WorldBodies(WorldBase):
         }
         return changes.add(self._simulation, given | fields, count, name)
 
-    def set(self, where: Where = None, **fields: Any) -> None:
+    def set(self, where: Where = None, *, like: Any = None, **fields: Any) -> None:
         """Change fields of bodies, and wake them.
 
         A new pose or velocity, or no field at all, also restarts them: they are no longer `stopped` or
@@ -149,12 +149,25 @@ class WorldBodies(WorldBase):
         ----------
         where : index or Group, optional
             A mask, a slice, rows or a handle. By default, all bodies.
+        like : (World, index or Group), optional
+            First make them restarted copies of one body, or of one each, from this or another world: motion,
+            mass, shape and all other fields of `add`. State that only this world has gets its default.
         **fields
             Any field of `add`: one value, or one for each body selected.
         """
         simulation = self._simulation
         simulation.require_idle("set bodies")
-        changes.change(simulation, select_rows(simulation.bodies, where), fields)
+        rows = select_rows(simulation.bodies, where)
+        if like is None:
+            changes.change(simulation, rows, fields)
+        elif isinstance(like, tuple) and len(like) == 2 and isinstance(like[0], WorldBase):
+            source = like[0]._simulation
+            source.require_idle("copy bodies")
+            changes.copy(simulation, rows, source, select_rows(source.bodies, like[1], "like"), fields)
+        elif "like" in simulation.user_state:
+            changes.change(simulation, rows, {"like": like, **fields})
+        else:
+            raise TypeError(f"like must be a pair (world, rows); got {like!r}")
 
     def remove(self, where: Where) -> None:
         """Remove bodies. The rest keep their order, and handles follow them.

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from .._formulas.events import event_field
 from .._storage.arguments import USER_STATE
-from .._storage.simulation import Simulation, event_field
+from .._storage.simulation import Simulation
 
 
 def _result(name: str, doc: str) -> Any:

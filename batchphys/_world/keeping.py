@@ -7,7 +7,7 @@ from typing import Any, Self
 from .._backends import resolve_backend
 from .._snapshots import parts as cutting
 from .._snapshots import restore
-from .._snapshots.snapshot import KIND, VERSION, Functions, Snapshot, take
+from .._snapshots.snapshot import KIND, VERSION, Functions, Snapshot, take, version_of
 from .._support.archives import File, check_format, read_archive, write_archive
 from .base import WorldBase
 
@@ -28,7 +28,7 @@ class WorldKeeping(WorldBase):
             No suffix is added.
         """
         header, arrays, _ = take(self._simulation)
-        write_archive(file, KIND, VERSION, {**header, "arrays": sorted(arrays)}, arrays)
+        write_archive(file, KIND, version_of(header), {**header, "arrays": sorted(arrays)}, arrays)
 
     @classmethod
     def load(
@@ -39,6 +39,7 @@ class WorldKeeping(WorldBase):
         force_models: _Named | None = None,
         derivatives: _Named | None = None,
         events: _Named | None = None,
+        controllers: _Named | None = None,
     ) -> Self:
         """Open a saved world. On the same back end and machine, it runs on with the original's bits.
 
@@ -47,15 +48,21 @@ class WorldKeeping(WorldBase):
         file : str, path or open binary file
         backend : {"auto", "numpy", "numba"}, optional
             By default the saved one, if it is installed.
-        force_models, derivatives, events : dict of str to callable
+        force_models, derivatives, events, controllers : dict of str to callable
             Your own functions again, by the names that they had. For a `Drag` whose density was a function,
-            give that function. All are needed; None in place of one leaves it out on purpose.
+            give that function. All are needed; None in place of one leaves it out on purpose. A handle in
+            a traced function stands for the bodies that it stood for when the world was saved.
 
         Returns
         -------
         World
         """
-        given = {"force_models": force_models, "derivatives": derivatives, "events": events}
+        given = {
+            "force_models": force_models,
+            "derivatives": derivatives,
+            "events": events,
+            "controllers": controllers,
+        }
         functions: Functions = {name: _named_functions(name, value) for name, value in given.items()}
         override = {} if backend is None else {"backend": resolve_backend(backend)}
         with read_archive(file, KIND, VERSION) as (header, arrays):
@@ -71,8 +78,9 @@ class WorldKeeping(WorldBase):
     def split(self, parts: int | Sequence[int]) -> list[Self]:
         """Return copies of consecutive runs of rows, as worlds. Stepped apart, they give the same bits.
 
-        Each has the options, clock, planes, force models, state and events, and its share of each named
-        group. Your own functions must treat rows independently. A spring between two parts is refused.
+        Each has the options, clock, planes, force models, state, controllers and events, and its share of
+        each named group. Your own functions must treat rows independently. A spring between two parts is
+        refused.
 
         Parameters
         ----------
@@ -95,9 +103,9 @@ class WorldKeeping(WorldBase):
         Parameters
         ----------
         parts : iterable of World
-            They must agree in their options, clock, planes, force models, state and events. Groups of the
-            same name are joined. Your own functions are taken from the first. A built-in model whose
-            values differ between parts then acts on the present bodies only, and not on later ones.
+            They must agree in their options, clock, planes, force models, state, controllers and events.
+            Groups of the same name are joined. Your own functions are taken from the first. A built-in model
+            whose values differ between parts then acts on the present bodies only, and not on later ones.
 
         Returns
         -------

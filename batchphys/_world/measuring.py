@@ -1,8 +1,14 @@
 """Quantities that follow from the state. Each is a new array."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
+from .._formulas import instant
 from .._formulas.body import Body
+from .._formulas.columns import Columns
+from .._models.mark import checked
 from .._models.state import State
 from .._stepping.accelerometer import specific_forces
 from .._storage.bodies import StoredColumns
@@ -39,7 +45,17 @@ class WorldMeasuring(WorldBase):
     @property
     def body_rates(self) -> np.ndarray:
         """Angular velocities in body axes, as a gyro reads them, in rad/s, shape (N, 3)."""
-        return State(self._simulation.bodies, self.time, {}).body_rates
+        return self._work_out(instant.body_rates)
+
+    @property
+    def body_velocities(self) -> np.ndarray:
+        """Linear velocities in body axes, in m/s, shape (N, 3)."""
+        return self._work_out(instant.body_velocity)
+
+    @property
+    def matrices(self) -> np.ndarray:
+        """Attitudes as matrices from body to world, whose columns are the body's axes, shape (N, 3, 3)."""
+        return self._work_out(instant.attitude_matrix)
 
     @property
     def specific_forces(self) -> np.ndarray:
@@ -50,3 +66,25 @@ class WorldMeasuring(WorldBase):
         are, those of the last step. A body that steps do not move reads as one at rest.
         """
         return specific_forces(self._simulation)
+
+    def evaluate(self, function: Callable[[State], Any]) -> Any:
+        """Work out a function of the state, such as an observation or a reward, in one compiled pass.
+
+        It is traced as if marked with `jit`, and again only when a number or an array that it captures has
+        changed. That compiles nothing.
+
+        Parameters
+        ----------
+        function : callable
+            ``function(state)`` returns an array of shape (N, ...), or a tuple or a dict of them.
+
+        Returns
+        -------
+        ndarray, or tuple or dict of ndarray
+            New and C-contiguous. Floats have the world's dtype.
+        """
+        self._simulation.require_idle("evaluate")
+        return self._evaluator.evaluate(checked("function", function))
+
+    def _work_out(self, formula: Callable[[Columns], Any]) -> np.ndarray:
+        return State(self._simulation.bodies, self.time, {})._work_out(formula)

@@ -1,4 +1,4 @@
-"""Force models, the user's own state, and events."""
+"""Force models, the user's own state, controllers and events."""
 
 import itertools
 import keyword
@@ -9,17 +9,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._formulas.events import event_field
+from .._models import adding
 from .._models.builtin import AttachedModel, BuiltinModel
-from .._models.state import Loads, State
+from .._models.mark import checked
+from .._models.state import MAY_BE_HIDDEN, Loads, State
+from .._models.traced import TracedFunction
 from .._storage.arguments import ARGUMENTS, USER_STATE
 from .._storage.fields import field
-from .._storage.simulation import EventEntry, ModelEntry, event_field
+from .._storage.simulation import ControllerEntry, EventEntry, ModelEntry
 from .._support import checks
 from .base import WorldBase
 from .bodies import frozen
 from .event import Event
 
-_RESERVED = frozenset({*ARGUMENTS, *dir(State), *dir(Event), "count", "where", "self"})
+_RESERVED = frozenset({*ARGUMENTS, *dir(State), *dir(Event), "count", "where", "self"}) - MAY_BE_HIDDEN
 
 
 class WorldModels(WorldBase):
@@ -39,8 +43,8 @@ class WorldModels(WorldBase):
         Parameters
         ----------
         model : callable or built-in model
-            ``model(state, loads)`` reads a `State` and adds to `Loads`. Or a `Drag`, `CentralGravity`,
-            `GravityGradient`, `AnchorSpring` or `Spring`.
+            ``model(state, loads)`` reads a `State` and adds to `Loads`; mark it with `jit` for speed. Or a
+            `Drag`, `CentralGravity`, `GravityGradient`, `AnchorSpring` or `Spring`.
         name : str, optional
             For errors, `remove_force_model` and `load`. By default the function's own, made unique.
         gravitational : bool
@@ -54,11 +58,16 @@ class WorldModels(WorldBase):
         simulation = self._simulation
         simulation.require_idle("add a force model")
         gravitational = checks.flag("gravitational", gravitational)
-        if isinstance(model, BuiltinModel):
-            entry = ModelEntry(AttachedModel(model, simulation.bodies), gravitational or model._gravitational)
-        else:
-            entry = ModelEntry(_function("model", model), gravitational)
         name = _name_for(model, name, "model", simulation.models)
+        with simulation.occupied():
+            if isinstance(model, BuiltinModel):
+                entry = ModelEntry(
+                    AttachedModel(model, simulation.bodies), gravitational or model._gravitational
+                )
+            else:
+                entry = ModelEntry(
+                    adding.force_model(name, checked("model", model), simulation.bodies), gravitational
+                )
         simulation.models[name] = entry
         simulation.changed()
         return name
@@ -73,13 +82,9 @@ class WorldModels(WorldBase):
         """
         simulation = self._simulation
         simulation.require_idle("remove a force model")
-        for name, (function, _) in simulation.models.items():
-            if model in (name, function.source if isinstance(function, AttachedModel) else function):
-                del simulation.models[name]
-                simulation.wake(simulation.bodies.everyone)
-                simulation.changed()
-                return
-        raise ValueError(f"model must be one of this world's force models {self.force_models}; got {model!r}")
+        del simulation.models[_find("model", model, "force models", simulation.models)]
+        simulation.wake(simulation.bodies.everyone)
+        simulation.changed()
 
     @property
     def force_models(self) -> tuple[str, ...]:
@@ -101,7 +106,8 @@ class WorldModels(WorldBase):
             One body's value, for the present bodies and for later ones. It fixes the shape.
         derivative : callable, optional
             ``derivative(state)`` returns the change per second, shape (N, ...). It is integrated with the
-            bodies, at the method's order. Without one, the state is a per-body parameter.
+            bodies, at the method's order. Without one, the state is a per-body parameter. If it is marked
+            with `jit` and reads state that is added later, it is traced then.
         """
         simulation = self._simulation
         simulation.require_idle("add state")
@@ -113,8 +119,18 @@ class WorldModels(WorldBase):
         value = checks.stacked("default", default, (), self.dtype)
         if not value.size:
             raise ValueError(f"default must hold at least one number; got shape {value.shape}")
-        simulation.user_state[name] = None if derivative is None else _function("derivative", derivative)
+        derivatives = {
+            **simulation.user_state,
+            name: None if derivative is None else checked("derivative", derivative),
+        }
         simulation.bodies.declare(USER_STATE + name, field(value, always=True))
+        try:
+            with simulation.occupied():
+                derivatives.update(adding.traced_derivatives(derivatives, simulation.bodies, can_wait=True))
+        except BaseException:
+            simulation.bodies.discard(USER_STATE + name)
+            raise
+        simulation.user_state.update(derivatives)
         simulation.declare_event_fields()
 
     @property
@@ -122,6 +138,61 @@ class WorldModels(WorldBase):
         """The state from `add_state`, by name: live, writable arrays of shape (N, ...)."""
         simulation = self._simulation
         return _LiveState({name: simulation.bodies.live(USER_STATE + name) for name in simulation.user_state})
+
+    def add_controller(
+        self,
+        controller: Callable[[State], Mapping[str, ArrayLike]],
+        *,
+        every: int = 1,
+        name: str | None = None,
+    ) -> str:
+        """Have a function set some of your state at a fixed rate, inside the step.
+
+        Its first turn comes before the next step. What it sets holds until its next turn. It leaves stopped
+        bodies alone.
+
+        Parameters
+        ----------
+        controller : callable
+            ``controller(state)`` returns a dict of values, shape (N, ...), for state from `add_state` that
+            has no derivative. It is traced now, as if marked with `jit`.
+        every : int
+            The steps from one turn to the next.
+        name : str, optional
+            For errors, `remove_controller` and `load`. By default the function's own, made unique.
+
+        Returns
+        -------
+        str
+            The name.
+        """
+        simulation = self._simulation
+        simulation.require_idle("add a controller")
+        controller, every = checked("controller", controller), checks.whole_number("every", every, least=1)
+        name = _name_for(controller, name, "controller", simulation.controllers)
+        with simulation.occupied():
+            traced = adding.controller(name, controller, simulation)
+        simulation.controllers[name] = ControllerEntry(traced, every, simulation.clock.steps)
+        simulation.changed()
+        return name
+
+    def remove_controller(self, controller: str | Callable[[State], Mapping[str, ArrayLike]]) -> None:
+        """Stop calling a controller. What it last set stays.
+
+        Parameters
+        ----------
+        controller : str or callable
+            Its name, or what was given to `add_controller`.
+        """
+        simulation = self._simulation
+        simulation.require_idle("remove a controller")
+        del simulation.controllers[_find("controller", controller, "controllers", simulation.controllers)]
+        simulation.changed()
+
+    @property
+    def controllers(self) -> tuple[str, ...]:
+        """The names of the controllers, in the order of their turns within a step."""
+        return tuple(self._simulation.controllers)
 
     def add_event(
         self,
@@ -137,7 +208,7 @@ class WorldModels(WorldBase):
         ----------
         function : callable
             ``function(state)`` returns shape (N,). It should be smooth near its zero. A jump across zero, by
-            `set` or to a kinematic target, is not a crossing.
+            `set` or to a kinematic target, is not a crossing. Mark it with `jit` for speed.
         terminal : bool
             Freeze the body in its state at the crossing, until `set` restarts it.
         direction : float
@@ -153,9 +224,12 @@ class WorldModels(WorldBase):
         simulation = self._simulation
         simulation.require_idle("add an event")
         sign = int(np.sign(checks.number("direction", direction)))
-        entry = EventEntry(_function("function", function), checks.flag("terminal", terminal), sign)
+        function, terminal = checked("function", function), checks.flag("terminal", terminal)
         name = _name_for(function, name, "event", simulation.events)
-        simulation.events[name] = entry
+        with simulation.occupied():
+            simulation.events[name] = EventEntry(
+                adding.event(name, function, simulation.bodies), terminal, sign
+            )
         simulation.declare_event_fields()
         if terminal:
             simulation.bodies.allocate("stopped")
@@ -200,10 +274,14 @@ class _LiveState(dict[str, np.ndarray]):
             raise TypeError(f"write into the array, world.state[{name!r}][...] = value, or use world.set")
 
 
-def _function(name: str, value: Any) -> Callable[..., Any]:
-    if not callable(value) or isinstance(value, type):
-        raise TypeError(f"{name} must be a function; got {value!r}")
-    return value
+def _find(argument: str, wanted: Any, plural: str, entries: Mapping[str, Any]) -> str:
+    """Return the name of the first entry that has this name, or was made from this."""
+    for name, (function, *_) in entries.items():
+        if wanted in (name, function) or (
+            isinstance(function, AttachedModel | TracedFunction) and function.came_from(wanted)
+        ):
+            return name
+    raise ValueError(f"{argument} must be one of this world's {plural} {tuple(entries)}; got {wanted!r}")
 
 
 def _name_for(function: Any, name: str | None, fallback: str, taken: Collection[str]) -> str:

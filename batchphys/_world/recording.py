@@ -1,10 +1,13 @@
 """Recording a run."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+
+from numpy.typing import ArrayLike
 
 from .._recording.recorder import Recorder
 from .._recording.recording import Recording
+from .._stepping.inputs import checked_inputs
 from .._storage.selection import Where
 from .._support import checks
 from .base import WorldBase
@@ -20,6 +23,7 @@ class WorldRecording(WorldBase):
         steps: int,
         every: int = 1,
         *,
+        inputs: Mapping[str, ArrayLike] | None = None,
         fields: str | Iterable[str] | None = None,
         where: Where = None,
         file: str | os.PathLike[str] | None = None,
@@ -32,6 +36,8 @@ class WorldRecording(WorldBase):
         steps : int
         every : int
             The steps from one frame to the next. There are ``steps // every + 1`` frames.
+        inputs : dict of str to array_like, optional
+            As in `step`.
         fields : str or sequence of str, optional
             By default "positions", "quaternions", "linear_velocities", "angular_velocities", the state from
             `add_state`, and "asleep" if sleeping is on. The others are "body_rates", "specific_forces",
@@ -58,9 +64,15 @@ class WorldRecording(WorldBase):
         simulation.require_idle("record")
         steps, every = checks.whole_number("steps", steps), checks.whole_number("every", every, least=1)
         progress = checks.flag("progress", progress)
+        fed, stepper = checked_inputs(simulation, inputs, steps), self._stepper
         with Recorder(self, fields=fields, where=where, file=file) as recorder:
             if file is None:
                 recorder._tape.reserve(steps // every + 1)
             recorder.capture()
-            self._stepper.advance(steps, simulation.fixed_dt, progress, every, recorder.capture)
+            stepper.advance(
+                steps,
+                simulation.fixed_dt,
+                inputs=fed,
+                drive=lambda plan: stepper.run_in_batches(plan, steps, progress, every, recorder.capture),
+            )
         return recorder.recording()

@@ -2,11 +2,14 @@
 
 import math
 import warnings
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._backends import compiled_edits, prepare_threads
 from .._stepping import kinematics
+from .._stepping.inputs import checked_inputs
 from .._stepping.loads import Load
 from .._storage.clock import NEARLY_A_STEP, countable_steps
 from .._storage.selection import Where, select_rows
@@ -23,7 +26,9 @@ class WorldStepping(WorldBase):
 
     __slots__ = ()
 
-    def step(self, steps: int = 1, *, progress: bool = True) -> None:
+    def step(
+        self, steps: int = 1, *, inputs: Mapping[str, ArrayLike] | None = None, progress: bool = True
+    ) -> None:
         """Run whole steps of `fixed_dt`.
 
         Applied forces and torques act in all of them, and are then cleared. Kinematic bodies jump to their
@@ -32,12 +37,43 @@ class WorldStepping(WorldBase):
         Parameters
         ----------
         steps : int
+        inputs : dict of str to array_like, optional
+            Values over time for state from `add_state` that has no derivative: shape (T, N, ...), or (T, ...)
+            for all bodies alike. Each row holds for ``steps / T`` steps, and the last one stays.
         progress : bool
             Show a bar once the call has taken two seconds, in a terminal or a notebook, if tqdm is installed.
         """
         if type(steps) is not int or steps < 0:
             steps = checks.whole_number("steps", steps)
-        self._stepper.advance(steps, self._simulation.fixed_dt, progress)
+        simulation = self._simulation
+        fed = None if inputs is None else checked_inputs(simulation, inputs, steps)
+        self._stepper.advance(steps, simulation.fixed_dt, progress, fed)
+
+    def prepare(self, *, later_features: bool = True) -> None:
+        """Compile now, so that a later call does not stall.
+
+        Call it after adding force models, state with a derivative, events and controllers: each new mix of
+        those is a new step. On the NumPy back end there is nothing to compile.
+
+        Parameters
+        ----------
+        later_features : bool
+            Also compile a general step, which serves any forces, shapes, damping, locks, sleep and planes
+            that come later. It gives the same bits, more slowly; call this again to regain the speed. It
+            takes some tens of seconds once, and then comes from the cache on disk.
+        """
+        simulation = self._simulation
+        simulation.require_idle("prepare")
+        compiled = simulation.backend == "numba"
+        later_features = checks.flag("later_features", later_features) and compiled
+        with simulation.occupied():
+            self._stepper.prepare(later_features)
+            if compiled:
+                prepare_threads()
+            if later_features:
+                self._side_kernels.prepare()
+                compiled_edits().all_finite(self.dtype)
+                compiled_edits().set_motion(self.dtype)
 
     def step_simulation(self, dt: float, max_substeps: int | None = 1, fixed_dt: float | None = None) -> int:
         """Advance by a frame's time, as Bullet's `stepSimulation` does.
@@ -98,7 +134,10 @@ class WorldStepping(WorldBase):
         time_limit = checks.number("time_limit", time_limit, least=0)
         steps = math.ceil(countable_steps("time_limit", time_limit, simulation.fixed_dt) - NEARLY_A_STEP)
         steps = 0 if simulation.all_held() else steps
-        self._stepper.advance(steps, simulation.fixed_dt, progress, 1, simulation.all_held)
+        stepper = self._stepper
+        stepper.advance(
+            steps, simulation.fixed_dt, drive=lambda plan: stepper.run_until_held(plan, steps, progress)
+        )
         return simulation.all_held()
 
     def motion_states(self) -> tuple[np.ndarray, np.ndarray]:

@@ -61,6 +61,7 @@ class World(
         for title, names in (
             ("groups", self.groups),
             ("force models", self.force_models),
+            ("controllers", self.controllers),
             ("events", self.events),
         ):
             if names:

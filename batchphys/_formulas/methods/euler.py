@@ -17,7 +17,7 @@ def euler_step(problem: Problem, gyroscopic: str) -> Solution:
     x, y, z = body.angular_locks
     on_a_hinge = (x & y) | (y & z) | (z & x)  # whose bearings take the whole gyroscopic torque
     change = select(on_a_hinge, ZERO, _gyroscopic_change(body, axes.T @ spin, h, gyroscopic))
-    change = change.plus_scaled(body.angular_acceleration(axes, loads.torque), h)
+    change = change.plus_scaled(body.angular_acceleration(axes, loads.torque, loads.body_torque), h)
     spin, _ = body.constrain_spin(axes, axes.add_product(spin, change))
 
     extra = start.extra.plus_scaled(loads.extra_rates, h)

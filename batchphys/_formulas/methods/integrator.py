@@ -25,6 +25,7 @@ class Integrator(NamedTuple):
     turning: Turning = Turning("exp", math.inf)  # how it carries an attitude on at constant spin
     # Whether its path inside a step is a cubic that leaves and arrives at the body's velocities, or a line.
     cubic_path: bool = True
+    keeps_rates: bool = False  # whether its `Solution` has slopes, so that the velocities are cubics too
     # Whether damping is a term of the acceleration, or a factor on the velocities in each step.
     continuous_damping: bool = True
     partial_locks: bool = False  # whether it can lock one or two axes of rotation
@@ -32,7 +33,7 @@ class Integrator(NamedTuple):
 
 
 VERLET = Integrator("verlet", verlet_step, stable_turn=0.4)
-RK4 = Integrator("rk4", rk4_step, stable_turn=1.0)
+RK4 = Integrator("rk4", rk4_step, stable_turn=1.0, keeps_rates=True)
 
 
 @functools.lru_cache(maxsize=64)

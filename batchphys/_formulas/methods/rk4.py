@@ -29,7 +29,7 @@ def rk4_step(problem: Problem) -> Solution:
         # The inverse derivative of the exponential map, to the terms that fourth order needs.
         bracket = turn.cross(rates)
         turn_rate = rates.plus_scaled(bracket, 0.5).plus_scaled(turn.cross(bracket), 1 / 12)
-        angular = body.damped_angular_acceleration(axes, loads.torque, rates) - body.gyroscopic_term(rates)
+        angular = body.damped_angular_acceleration(axes, loads, rates) - body.gyroscopic_term(rates)
         return (
             velocity,
             turn_rate,

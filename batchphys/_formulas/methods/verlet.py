@@ -17,7 +17,7 @@ def verlet_step(problem: Problem) -> Solution:
     rates = axes.T @ start.spin
 
     acceleration = body.damped_acceleration(loads.force, start.velocity)
-    angular_acceleration = body.damped_angular_acceleration(axes, loads.torque, rates)
+    angular_acceleration = body.damped_angular_acceleration(axes, loads, rates)
     velocity = start.velocity.plus_scaled(acceleration, half)
     rates = rates.plus_scaled(angular_acceleration, half)
     extra = start.extra.plus_scaled(loads.extra_rates, half)
@@ -36,7 +36,7 @@ def verlet_step(problem: Problem) -> Solution:
     )
 
     velocity = velocity.plus_scaled(body.damped_acceleration(loads.force, predicted_velocity), half)
-    rates = rates.plus_scaled(body.damped_angular_acceleration(axes, loads.torque, predicted_rates), half)
+    rates = rates.plus_scaled(body.damped_angular_acceleration(axes, loads, predicted_rates), half)
     return Solution(
         Motion(position, quaternion, velocity, axes @ rates, extra.plus_scaled(loads.extra_rates, half))
     )

@@ -1,0 +1,61 @@
+"""Make a user's functions ready for a world: trace those that are marked."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .._storage.arguments import USER_STATE
+from .._storage.bodies import Bodies
+from .._storage.simulation import Simulation
+from .mark import Marked
+from .state import State
+from .traced import TracedFunction
+from .tracing import as_controller, as_derivative, as_event, as_force_model, trace_function
+
+Function = Callable[..., Any]
+
+
+def force_model(name: str, function: Any, bodies: Bodies, any_handles: bool = False) -> Any:
+    """Return a force model as a world keeps it."""
+    marked = isinstance(function, Marked)
+    return (
+        trace_function(f"force model {name!r}", function, as_force_model, bodies, any_handles)
+        if marked
+        else function
+    )
+
+
+def event(name: str, function: Any, bodies: Bodies, any_handles: bool = False) -> Any:
+    """Return an event function as a world keeps it."""
+    marked = isinstance(function, Marked)
+    return trace_function(f"event {name!r}", function, as_event, bodies, any_handles) if marked else function
+
+
+def controller(
+    name: str, function: Function, simulation: Simulation, any_handles: bool = False
+) -> TracedFunction:
+    """Return a controller as a world keeps it, marked or not."""
+    if isinstance(function, TracedFunction):
+        return function
+    role = as_controller(simulation.settable_state())
+    return trace_function(f"controller {name!r}", function, role, simulation.bodies, any_handles)
+
+
+def traced_derivatives(
+    derivatives: Mapping[str, Function | None], bodies: Bodies, *, can_wait: bool, any_handles: bool = False
+) -> dict[str, TracedFunction]:
+    """Trace the marked derivatives that are not yet traced.
+
+    Two may read each other's state. So one that reads state which does not exist yet `can_wait` for it.
+    """
+    traced = {}
+    for name, function in derivatives.items():
+        if isinstance(function, Marked):
+            role = as_derivative(bodies.fields[USER_STATE + name].shape)
+            try:
+                traced[name] = trace_function(
+                    f"the derivative of {name!r}", function, role, bodies, any_handles
+                )
+            except AttributeError as error:
+                if not (can_wait and isinstance(error.obj, State)):
+                    raise
+    return traced
