@@ -1,5 +1,6 @@
 """Measurements that need a process of their own."""
 
+import importlib
 import json
 import os
 import re
@@ -8,14 +9,31 @@ import sys
 import time
 from pathlib import Path
 
+from . import drone
 from .scenes import make_world, many_tumbling_boxes, tumbling_boxes
 
 
-def call(function, count, **environment):
-    """Run one of this module's functions in a new interpreter, and return its result."""
-    command = [sys.executable, "-m", __name__, function.__name__, str(count)]
+def call(function, count, cores=None, **environment):
+    """Run a function in a new interpreter, on these cores or all, and return its result."""
+    command = [sys.executable, "-m", __name__, function.__module__, function.__name__, str(count)]
+    pin = cores and (lambda: os.sched_setaffinity(0, cores))
     root = Path(__file__).parents[1]
-    return json.loads(subprocess.check_output(command, cwd=root, env=os.environ | environment))
+    return json.loads(
+        subprocess.check_output(command, cwd=root, env=os.environ | environment, preexec_fn=pin)
+    )
+
+
+def seconds_to_first_flight(count):
+    start = time.perf_counter()
+    drone.drones(count, drone.rotor_drag, method="rk4").step()
+    return time.perf_counter() - start
+
+
+def seconds_to_prepare(count):
+    world = make_world(tumbling_boxes(count))
+    start = time.perf_counter()
+    world.prepare()
+    return time.perf_counter() - start
 
 
 def seconds_to_first_step(count):
@@ -39,4 +57,5 @@ def peak_bytes_per_body(count):
 
 
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]](int(sys.argv[2]))))
+    module, name, count = sys.argv[1:]
+    print(json.dumps(getattr(importlib.import_module(module), name)(int(count))))

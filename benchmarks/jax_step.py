@@ -64,7 +64,7 @@ class Jax64(Peer):
     name = "JAX, float64"
     largest = 1_000_000
 
-    def __init__(self, bodies, dt=DT):
+    def __init__(self, bodies, dt=DT, steps=1):
         self._jax = jax = pytest.importorskip("jax")
         jax.config.update("jax_platforms", "cpu")
         jax.config.update("jax_enable_x64", True)
@@ -73,8 +73,13 @@ class Jax64(Peer):
             [jax.numpy.array(component, self.dtype) for component in bodies[field].T]
             for field in (*STATE_FIELDS, "inertias")
         )
+        one = functools.partial(_step, jax.lax, dt)
+
+        def many(state, inertia):
+            return jax.lax.fori_loop(0, steps, lambda _, state: one(state, inertia), state)
+
         self._step = jax.jit(
-            functools.partial(_step, jax.lax, dt),
+            one if steps == 1 else many,
             donate_argnums=0,
             compiler_options={"xla_cpu_prefer_vector_width": 512},
         )

@@ -9,14 +9,20 @@ import batchphys as bp
 from . import fresh_process
 
 
-def test_first_step_in_a_new_process(report, sized, tmp_path):
+@pytest.mark.parametrize(
+    ("work", "case", "target"),
+    [
+        (fresh_process.seconds_to_first_step, "first step", 5),
+        (fresh_process.seconds_to_first_flight, "the drone's first rk4 step", 3),
+        (fresh_process.seconds_to_prepare, "prepare", None),
+    ],
+)
+def test_compiling_in_a_new_process(report, sized, tmp_path, work, case, target):
     pytest.importorskip("numba")
-    for case, target in [("first step, empty Numba cache", 5), ("first step, cached", None)]:
-        seconds = fresh_process.call(
-            fresh_process.seconds_to_first_step, sized(10_000), NUMBA_CACHE_DIR=str(tmp_path)
-        )
-        report.amount(case, seconds, "s", target)
-    report.note("A first step is timed once, in a new process, and includes importing Numba")
+    for cache, most in [("empty Numba cache", target), ("cached", None)]:
+        seconds = fresh_process.call(work, sized(10_000), NUMBA_CACHE_DIR=str(tmp_path))
+        report.amount(f"{case}, {cache}", seconds, "s", most)
+    report.note("Each of these is timed once, in a new process. A first step includes importing Numba")
 
 
 def add_one_at_a_time(count):

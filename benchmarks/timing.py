@@ -6,11 +6,22 @@ Drift in the machine's speed then hits every contestant alike, so ratios are ste
 import statistics
 import timeit
 
+ROUNDS = 15
+
+
+def interleaved_medians(*runs, reset=lambda: None, calls=20):
+    """Median seconds per call of each, for a process that pytest-benchmark is not in."""
+    samples = []
+    for _ in range(ROUNDS):
+        reset()
+        samples.append([sum(timeit.repeat(run, number=1, repeat=calls + 1)[1:]) / calls for run in runs])
+    return [statistics.median(seconds) for seconds in zip(*samples, strict=True)]
+
 
 class Race:
     def __init__(self, benchmark, quick):
         self._benchmark = benchmark
-        self._rounds, self._burst_seconds = (2, 0.001) if quick else (15, 0.02)
+        self._rounds, self._burst_seconds = (2, 0.001) if quick else (ROUNDS, 0.02)
 
     def medians(self, ours, *rivals, reset=None, rounds=None, most_calls=10_000):
         """Median seconds per call of `ours` and of each rival. `reset` runs, untimed, after each round."""

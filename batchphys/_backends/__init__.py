@@ -28,11 +28,11 @@ def resolve_backend(backend: str) -> str:
 
 
 @functools.cache
-def compiled_edits() -> Any:
-    """Return the module of short cuts for the Numba back end."""
-    from . import native_edits
+def compiled_edits(dtype: Any) -> Any:
+    """Return the short cuts of the Numba back end."""
+    from .native_edits import edits
 
-    return native_edits
+    return edits(dtype)
 
 
 def prepare_threads() -> None:

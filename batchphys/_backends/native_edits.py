@@ -1,21 +1,21 @@
 """Compiled short cuts for the edits that a control loop makes in every step.
 
-In NumPy, resetting a few bodies is thirty small calls, which together take longer than a step of thousands.
-These only ever accept input. Whatever they decline takes the general path, which also words the errors.
+In NumPy, resetting a few bodies is a hundred small calls, which together take longer than a step of
+thousands. These only ever accept input. Whatever they decline takes the general path, which words the errors.
 """
 
-import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
+from .._formulas.body import gyroscopic_ratio
 from .._formulas.rotation import is_ordinary
 from .native import compile_cached
 
 register_jitable(is_ordinary)
-_GIVEN = "Array(float64, 2, 'A', readonly=True)"
+register_jitable(gyroscopic_ratio)
 
 
 def _all_finite(values: Any) -> bool:
@@ -25,13 +25,15 @@ def _all_finite(values: Any) -> bool:
     return finite == len(flat)
 
 
-def _set_motion(rows: Any, limit: float, x: Any, q: Any, v: Any, w: Any, targets: Any) -> bool:
-    copies = (x.copy(), q.copy(), v.copy(), w.copy())  # an argument may be a view of another's target
-    for values in copies:
-        for value in values.ravel():
-            if not abs(value) <= limit:
-                return False
-    for quaternion in copies[1]:
+def _within(values: Any, least: float, most: float) -> bool:
+    inside = 0
+    for value in values.ravel():
+        inside += least <= value <= most
+    return inside == values.size
+
+
+def _normalise(quaternions: Any) -> bool:
+    for quaternion in quaternions:
         squared = 0.0
         for part in quaternion:
             squared += part * part
@@ -39,25 +41,44 @@ def _set_motion(rows: Any, limit: float, x: Any, q: Any, v: Any, w: Any, targets
             return False
         for part in range(4):
             quaternion[part] /= np.sqrt(squared)
-    for field in range(4):
-        values, target = copies[field], targets[field]
-        for i in range(len(rows) if len(values) else 0):
-            for part in range(values.shape[1]):
-                target[part, rows[i]] = values[min(i, len(values) - 1), part]
     return True
 
 
-@functools.cache
-def all_finite(dtype: np.dtype) -> Any:
-    """Return `check(values)`, for a C-contiguous array with two axes."""
-    return compile_cached(njit, f"boolean(Array({dtype}, 2, 'C', readonly=True))", _all_finite)
+def _scatter(target: Any, rows: Any, values: Any) -> None:
+    last_row, last_part = values.shape[0] - 1, values.shape[1] - 1
+    for part in range(len(target)):
+        for i in range(len(rows)):
+            target[part, rows[i]] = values[min(i, last_row), min(part, last_part)]
 
 
-@functools.cache
-def set_motion(dtype: np.dtype) -> Any:
-    """Return `write(rows, limit, *given, targets)`, which says whether it wrote.
+def _renew_ratios(ratios: Any, rows: Any, moments: Any) -> None:
+    for row in rows:
+        for axis in range(3):
+            own, second, third = (
+                moments[axis, row],
+                moments[(axis + 1) % 3, row],
+                moments[(axis + 2) % 3, row],
+            )
+            ratios[axis, row] = gyroscopic_ratio(own, second, third)
 
-    For each of the four state fields, `given` has no rows, one, or one for each of `rows`.
-    """
-    signature = f"boolean(intp[:], float64, {', '.join([_GIVEN] * 4)}, UniTuple({dtype}[:, ::1], 4))"
-    return compile_cached(njit, signature, _set_motion)
+
+class Edits(NamedTuple):
+    """The short cuts for one dtype. `values` have two axes, and are C-contiguous."""
+
+    all_finite: Any  # (values in that dtype)
+    within: Any  # (values, least, most)
+    normalise: Any  # (values), in place; says whether it could
+    scatter: Any  # (a field's array, rows, values), of which an axis of length 1 is repeated
+    renew_ratios: Any  # (the array of gyroscopic ratios, rows, that of the inertias)
+
+
+def edits(dtype: np.dtype) -> Edits:
+    """Compile them."""
+    field, values = f"{dtype}[:, ::1]", "float64[:, ::1]"
+    return Edits(
+        compile_cached(njit, f"boolean(Array({dtype}, 2, 'C', readonly=True))", _all_finite),
+        compile_cached(njit, f"boolean({values}, float64, float64)", _within),
+        compile_cached(njit, f"boolean({values})", _normalise),
+        compile_cached(njit, f"void({field}, intp[::1], {values})", _scatter),
+        compile_cached(njit, f"void({field}, intp[::1], {field})", _renew_ratios),
+    )

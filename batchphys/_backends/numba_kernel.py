@@ -18,6 +18,7 @@ from .native import compile_cached, intrinsic
 from .threads import MAX_THREADS, helpers, run_alone
 
 _WORK_PER_THREAD = 850_000  # operations times bytes per number; about 5 microseconds
+_LONG_PROGRAM = 250  # operations
 
 _programs: dict[str, Program] = {}
 
@@ -65,8 +66,14 @@ class NumbaKernel(Kernel):
 
 
 def _lanes(program: Program) -> int:
-    """Several hardware vectors hide each other's latency, until a long program runs out of registers."""
-    return (128 if program.usual_costs.total() < 250 else 64) // program.dtype.itemsize
+    """Several hardware vectors hide each other's latency, until a long program runs out of registers.
+
+    A branch is skipped only if no lane takes it, so that also calls for fewer.
+    """
+    branches = any(
+        node.block and not node.block.rare and not node.operands[0].uniform for node in program.block.body
+    )
+    return (64 if branches or program.usual_costs.total() >= _LONG_PROGRAM else 128) // program.dtype.itemsize
 
 
 @intrinsic(prefer_literal=True)

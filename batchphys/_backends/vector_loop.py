@@ -1,5 +1,6 @@
 """Write a program as one LLVM loop in which every value is a vector with a lane for each body."""
 
+import itertools
 from collections import ChainMap
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,8 @@ from .._trace.operations import COSTLY, MASK, WIDE, Operation
 from .._trace.program import Program
 from .lanes import I32, I64, SCALARS, Lanes, add_incoming, phis, shuffle, splat
 from .vector_memory import Table, VectorMemory
+
+_LONG_RUN = 8  # writes; for so many, it pays to ask whether all lanes are active and none needs blending
 
 
 class VectorLoop:
@@ -35,6 +38,20 @@ class VectorLoop:
             self._emit_all([node for node in body if not node.uniform])
 
     def _emit_all(self, nodes: list[Node]) -> None:
+        for are_writes, group in itertools.groupby(nodes, lambda node: node.op is Form.WRITE):
+            run, active = list(group), self._active
+            if are_writes and active is not None and len(run) >= _LONG_RUN:
+                with self._builder.if_else((~active).any()) as (some_idle, all_active):
+                    with all_active:
+                        self._active = None
+                        self._emit_each(run)
+                    with some_idle:
+                        self._active = active
+                        self._emit_each(run)
+            else:
+                self._emit_each(run)
+
+    def _emit_each(self, nodes: list[Node]) -> None:
         for node in nodes:
             known = self._shared if node.uniform else self._values
             operands = [known[operand] for operand in node.operands]

@@ -88,7 +88,10 @@ class VectorMemory:
         builder = self._builder
         pointer, value = self._row(place, base), self._as_stored(values)
         if active is not None:
-            value = builder.select(active.value, value, builder.load(pointer, align=1))
+            # If LLVM saw that this reads the place that is written, it would make a masked store, which on
+            # AMD's processors takes as long as a dozen plain ones.
+            same = builder.asm(ir.FunctionType(pointer.type, [pointer.type]), "", "=r,0", [pointer], False)
+            value = builder.select(active.value, value, builder.load(same, align=1))
         builder.store(value, pointer, align=1)
 
     def read_columns(self, name: str, width: int, base: Any) -> list[Lanes]:

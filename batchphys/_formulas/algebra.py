@@ -21,7 +21,10 @@ class Vector(tuple):
 
     def to_array(self) -> np.ndarray:
         """Stack the components along a new last axis."""
-        return np.stack(np.broadcast_arrays(*self), axis=-1)
+        array = np.empty((*np.broadcast(*self).shape, len(self)), np.result_type(*map(np.asarray, self)))
+        for index, component in enumerate(self):
+            array[..., index] = component
+        return array
 
     def __add__(self, other: Any) -> Vector:
         return Vector(a + b for a, b in zip(self, other, strict=True))

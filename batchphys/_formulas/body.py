@@ -29,7 +29,12 @@ class Loads(NamedTuple):
 def gyroscopic_ratios(moments: Vector) -> Vector:
     """Return k, such that Euler's equations read b_x' = -k_x b_y b_z. It has no scale of inertia."""
     x, y, z = moments
-    return Vector((z - y, x - z, y - x)).over(moments)
+    return Vector((gyroscopic_ratio(x, y, z), gyroscopic_ratio(y, z, x), gyroscopic_ratio(z, x, y)))
+
+
+def gyroscopic_ratio(own: Real, second: Real, third: Real) -> Real:
+    """Return that of one axis, given the moments in cyclic order from its own."""
+    return (third - second) / own
 
 
 def wrench(vector: Vector, offset: Vector | None, quaternion: Vector | None) -> tuple[Vector, Vector | None]:

@@ -7,7 +7,7 @@ from .._trace.ops import Real
 from . import rotation
 from .algebra import Vector
 from .body import Loads
-from .columns import Columns, TracedColumns
+from .columns import TracedColumns
 from .instant import Fused, Instant, time_in_step
 from .transform import MOTION_FIELDS, Motion
 
@@ -41,15 +41,13 @@ class Forcing(NamedTuple):
     def _has_python_models(self) -> bool:
         return any(isinstance(model, str) for model in self.models)
 
-    def loads(
-        self, columns: TracedColumns, parameters: Columns, fraction: float, motion: Motion, own_attitude: bool
-    ) -> Loads:
+    def loads(self, columns: TracedColumns, fraction: float, motion: Motion, own_attitude: bool) -> Loads:
         """Return what acts on a body in this state, `fraction` of the way through a step.
 
         `own_attitude` says that the method has the same attitude, so a torque can stay in body axes.
         """
         memory, fields = columns.memory, columns.by_field(motion, self.extra_fields)
-        instant = Instant(parameters, fields, time_in_step(memory, fraction))
+        instant = Instant(columns, fields, time_in_step(memory, fraction))
         if self.pauses:
             for name, values in zip((*MOTION_FIELDS, "extra"), motion, strict=True):
                 memory.write(STAGE + name, values)

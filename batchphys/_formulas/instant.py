@@ -28,13 +28,11 @@ class Instant(Columns):
     """A body at one time: the fields in `changed`, and for the rest what `columns` holds."""
 
     def __init__(self, columns: Columns, changed: Mapping[str, Vector], time: Real) -> None:
-        self._columns, self._known, self.time = columns, dict(changed), time
+        self._columns, self._changed, self.time = columns, changed, time
 
     def vector(self, name: str) -> Vector:
         """Return the components of a field."""
-        if name not in self._known:
-            self._known[name] = self._columns.vector(name)
-        return self._known[name]
+        return self._changed[name] if name in self._changed else self._columns.vector(name)
 
 
 def attitude_matrix(body: Columns) -> Matrix:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 from .._trace.ops import (
     Mask,
@@ -21,6 +22,8 @@ from .._trace.ops import (
 from .algebra import Matrix, Vector
 
 SERIES_RANGE = (math.pi / 8) ** 2  # of the squared half angle; Bullet's clamp keeps every turn inside it
+_SERIES_TERMS = {32: 4, 64: 7}  # by the bits of a number: enough to be exact to rounding in that range
+_COSINE, _SINC = ([(-1) ** n / math.factorial(2 * n + first) for n in range(7)] for first in (0, 1))
 MATRIX_TOLERANCE = 1e-3  # admits a rotation matrix that was printed to four places
 
 
@@ -74,23 +77,26 @@ def sinc_and_cos(squared: Real, *, in_series_range: bool = False) -> tuple[Real,
 
     Up to pi / 8 their Taylor series are exact to rounding, and need no square root and no trigonometry.
     """
-    terms = 7 if precision(squared).bits == 64 else 4
+    powers = [squared]
 
-    def series(first_factorial: int) -> Real:
+    def series(parts: Sequence[Real]) -> Real:
         # Estrin's scheme: terms combine in pairs, so fewer operations wait on each other than in Horner's.
-        parts, power = [(-1) ** n / math.factorial(2 * n + first_factorial) for n in range(terms)], squared
-        while len(parts) > 1:
-            pairs = [
-                multiply_add(high, power, low) for low, high in zip(parts[::2], parts[1::2], strict=False)
+        for level in range((len(parts) - 1).bit_length()):
+            if level == len(powers):
+                powers.append(powers[-1] * powers[-1])
+            pairs = zip(parts[::2], parts[1::2], strict=False)
+            parts = [
+                *(multiply_add(high, powers[level], low) for low, high in pairs),
+                *parts[len(parts) & ~1 :],
             ]
-            parts, power = pairs + parts[2 * len(pairs) :], power * power
         return parts[0]
 
     def trigonometric() -> tuple[Real, Real]:
         angle = sqrt(maximum(squared, SERIES_RANGE))  # finite on both sides of the mask
         return sin(angle) / angle, cos(angle)
 
-    near_zero = series(1), series(0)
+    terms = _SERIES_TERMS[precision(squared).bits]
+    near_zero = series(_SINC[:terms]), series(_COSINE[:terms])
     return near_zero if in_series_range else when(squared > SERIES_RANGE, trigonometric, near_zero, rare=True)
 
 

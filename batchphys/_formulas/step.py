@@ -5,11 +5,10 @@ from typing import NamedTuple
 from .._trace.ops import Mask, Real, not_, only_when, select, when
 from .algebra import ZERO, Vector
 from .body import Body, Loads
-from .columns import Columns, TracedColumns
+from .columns import TracedColumns
 from .contact.resolve import ContactOptions, resolve_contact
 from .events import Passage, Watches, find_events
 from .forcing import Forcing
-from .instant import Instant
 from .methods.integrator import Integrator
 from .methods.problem import Problem, Solution
 from .sleep import Sleeper, Wakeful
@@ -37,7 +36,6 @@ class _Start(NamedTuple):
 
     columns: TracedColumns
     variant: Variant
-    parameters: Columns  # read once for all stages
     body: Body
     h: Real
     stored: Motion
@@ -61,7 +59,7 @@ def _advance(columns: TracedColumns, variant: Variant, stopped: Mask) -> None:
     start = _read_start(columns, variant, stopped)
     sleeper = _doze(start)
     held = select(sleeper.resting, start.motion._replace(velocity=ZERO, spin=ZERO), start.motion)
-    modelled = variant.forcing.loads(columns, start.parameters, 0.0, held, own_attitude=True)
+    modelled = variant.forcing.loads(columns, 0.0, held, own_attitude=True)
     resting = sleeper.resting & not_(modelled.any())  # a load that acts even at rest, unlike drag
     moving = start.movable & not_(resting)
     slopes = _move(start, sleeper, moving, held, modelled)
@@ -71,12 +69,11 @@ def _advance(columns: TracedColumns, variant: Variant, stopped: Mask) -> None:
 
 def _read_start(columns: TracedColumns, variant: Variant, stopped: Mask) -> _Start:
     h, _, *gravity = columns.memory.lookup("step", 5)
-    parameters = Instant(columns, {}, None)
-    body, stored = Body(parameters, Vector(gravity)), columns.motion(variant.forcing.extra_fields)
+    body, stored = Body(columns, Vector(gravity)), columns.motion(variant.forcing.extra_fields)
     movable = not_(columns.scalar("anchored") | stopped)
     applied = Loads(columns.vector("forces"), columns.vector("torques"))
     motion = select(movable, body.locked(stored), stored)
-    return _Start(columns, variant, parameters, body, h, stored, motion, applied, stopped, movable)
+    return _Start(columns, variant, body, h, stored, motion, applied, stopped, movable)
 
 
 def _doze(start: _Start) -> Wakeful:
@@ -106,7 +103,7 @@ def _integrate(start: _Start, moving: Mask, held: Motion, modelled: Loads) -> tu
     def loads_at(fraction: float, motion: Motion) -> Loads:
         extra = select(start.stopped, start.motion.extra, motion.extra)
         seen = select(flying, motion, held)._replace(extra=extra)
-        loads = variant.forcing.loads(columns, start.parameters, fraction, seen, not variant.contact)
+        loads = variant.forcing.loads(columns, fraction, seen, not variant.contact)
         return loads.plus(start.applied)
 
     turning = Turning(variant.integrator.turning.rule, columns.memory.lookup("step", 2)[1])

@@ -68,6 +68,8 @@ class Fingerprint:
             return value.shape, value.dtype, value.tobytes()
         if value is np or id(value) in self._seen:
             return None
+        if type(value) is tuple:
+            return tuple(map(self._summary, value))
         self._seen[id(value)] = value
         if type(value) is types.FunctionType and _is_users(value):
             names, scope = _names_in(value.__code__), value.__globals__

@@ -42,8 +42,6 @@ class _BuiltinFormula(NamedTuple):
             return (added(sums, entry), entry + 1.0), entry + 1.0 < stop
 
         in_world_axes, in_body_axes = sums[:6], sums[6:]
-        for name in (source for _, source in self.sources if isinstance(source, str)):
-            instant.vector(name)  # it keeps what it reads, so a first read must not be inside a branch
         if self.membership == _ALL:
             return added(in_world_axes) + in_body_axes
         if self.membership == _ONCE:

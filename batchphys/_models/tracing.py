@@ -13,7 +13,6 @@ from .._arrays.scribe import Scribe
 from .._formulas.algebra import Vector
 from .._formulas.columns import Columns
 from .._formulas.forcing import NO_SUMS
-from .._formulas.instant import Instant
 from .._storage.arguments import USER_STATE
 from .._storage.bodies import Bodies
 from .._storage.selection import Group
@@ -53,7 +52,7 @@ class TracedState(State):
         time = objects(scribe.memory.lookup(TIME, 1, dtype=WIDE), ())
         time.flags.writeable = False
         super().__init__(bodies, TracedArray(scribe, time, None), {})  # type: ignore[arg-type]
-        self._scribe, self._columns = scribe, Instant(_ReadColumns(scribe, bodies), {}, None)
+        self._scribe, self._columns = scribe, _ReadColumns(scribe, bodies)
 
     def _read(self, name: str) -> Any:
         array = TracedArray.of_components(

@@ -36,7 +36,7 @@ class Load:
         dtype = self.simulation.bodies.dtype
         if self.simulation.backend == "numba" and type(values) is np.ndarray:
             ready = values.shape == (count, 3) and values.dtype == dtype and values.flags.c_contiguous
-            if ready and compiled_edits().all_finite(dtype)(values):
+            if ready and compiled_edits(dtype).all_finite(values):
                 return values
         return checks.per_body(name, values, (3,), count, dtype)
 

@@ -1,12 +1,10 @@
 """Add, change and remove bodies. Every check comes before the first write."""
 
 from collections.abc import KeysView, Mapping
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from .._backends import compiled_edits
 from .._formulas.methods.integrator import Integrator
 from .._formulas.transform import MOTION_FIELDS
 from .._geometry.meshes import MeshData
@@ -14,14 +12,11 @@ from .._support import checks
 from .._support.interrupts import uninterrupted
 from . import arguments, likeness
 from .bodies import Rows, count_of
-from .fields import FIELDS
+from .quick_reset import try_to_write
 from .selection import Group
 from .simulation import Simulation
 
 _MOTION = frozenset(MOTION_FIELDS)
-_ABSENT = {name: np.empty((0, *FIELDS[name].shape)) for name in MOTION_FIELDS}
-_LARGEST = {4: float(np.finfo(np.float32).max), 8: float(np.finfo(np.float64).max)}
-_motion_arrays = itemgetter(*MOTION_FIELDS)
 # A plan reads these only once: for the damping of a step, and for the kinds of contact that it needs.
 _PLANNED_WITH = frozenset({"decay_rates", "shape_kinds"})
 _OF_CONTACT = _MOTION | {"shape", "kinematic"}  # a change to these makes remembered impulses useless
@@ -49,7 +44,7 @@ def add(simulation: Simulation, given: Mapping[str, Any], count: int | None, nam
 def change(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> None:
     """Write fields of bodies, and wake them. A new pose or velocity, or no field, restarts them too."""
     bodies = simulation.bodies
-    if _write_motion_compiled(simulation, rows, given):
+    if simulation.backend == "numba" and not isinstance(rows, slice) and try_to_write(bodies, rows, given):
         written = given.keys()
     else:
         written = _write(simulation, rows, given, list(simulation.meshes), {})
@@ -120,26 +115,6 @@ def _write(
     for name, value in values.items():
         bodies.write(name, rows, value)
     return values.keys()
-
-
-def _write_motion_compiled(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> bool:
-    """Try the short cut for a masked reset, which gives the same bits as `_write`."""
-    if simulation.backend != "numba" or isinstance(rows, slice) or not _MOTION.issuperset(given):
-        return False
-    bodies, arrays = simulation.bodies, []
-    for name, absent in _ABSENT.items():
-        value = given.get(name, absent)
-        if value is not absent:
-            if value is None or hasattr(value, "as_quat"):
-                return False
-            value, width = checks.real_array(name, value), absent.shape[1]
-            if value.shape == (width,):
-                value = value[None]
-            elif value.shape != (len(rows), width):
-                return False
-        arrays.append(value)
-    targets = _motion_arrays(bodies.arrays)
-    return compiled_edits().set_motion(bodies.dtype)(rows, _LARGEST[bodies.dtype.itemsize], *arrays, targets)
 
 
 def _complete(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._formulas.algebra import Vector
 from .._formulas.rotation import is_ordinary
 
 
@@ -102,6 +103,8 @@ def real_array(name: str, value: Any, dtype: DTypeLike | None = np.float64) -> n
     """Convert to floats, with no copy if possible. With no `dtype`, all but float32 becomes float64."""
     if type(value) is np.ndarray and dtype is not None and value.dtype == dtype:
         return value
+    if dtype is np.float64 and (type(value) is float or (type(value) is int and abs(value) < 2**63)):
+        return np.array(value, dtype)
     try:
         array = np.ma.filled(value.astype(float), np.nan) if np.ma.isMaskedArray(value) else np.asarray(value)
         if array.dtype == object:
@@ -196,7 +199,7 @@ def scalar_last(name: str, value: Any, dtype: DTypeLike | None, scalar_first: bo
 def _squared_lengths(array: np.ndarray) -> Any:
     # Summed in a fixed order: that of sum() and einsum() depends on the layout and the processor.
     with np.errstate(over="ignore"):
-        return sum(part * part for part in np.moveaxis(array, -1, 0))
+        return sum(part * part for part in Vector.of_columns(array))
 
 
 def common_shape(**leading: tuple[int, ...]) -> tuple[int, ...]:

@@ -29,7 +29,7 @@ class Memory:
 
     def read(self, name: str, row: int = 0, *, base: Real = None, dtype: np.dtype | None = None) -> Real:
         """Read row `base + row` of a per-body array. `base` must be the same for all bodies."""
-        return self.trace.append(Node(Form.READ, self._base(base), self._type(dtype), Place(name, row)))
+        return self.trace.read(Node(Form.READ, self._base(base), self._type(dtype), Place(name, row)))
 
     def read_rows(
         self, name: str, count: int, *, base: Real = None, dtype: np.dtype | None = None
@@ -44,7 +44,7 @@ class Memory:
         """
         trace, operands = self.trace, self._base(base)
         return tuple(
-            trace.append(Node(Form.READ, operands, trace.dtype, Place(name, i, count))) for i in range(count)
+            trace.read(Node(Form.READ, operands, trace.dtype, Place(name, i, count))) for i in range(count)
         )
 
     def write(

@@ -44,7 +44,7 @@ sin, cos, exp, arctan2 = (
 
 def multiply_add(a: Real, b: Real, c: Real) -> Real:
     """Return `a b + c`, which a kernel may round once."""
-    if isinstance(a, Symbol) or isinstance(b, Symbol) or isinstance(c, Symbol):
+    if Symbol in (type(a), type(b), type(c)):
         return apply(op.MULTIPLY_ADD, a, b, c)
     return a * b + c  # Python's floats stay so, and do not widen float32 rows
 
@@ -107,7 +107,7 @@ def when(mask: Mask, compute: Callable[[], Tree], otherwise: Tree, *, rare: bool
     Work that only a `rare` branch needs is moved into it.
     """
     if not isinstance(mask, Symbol):
-        return select(mask, compute(), otherwise) if np.any(mask) else otherwise
+        return select(mask, compute(), otherwise) if np.count_nonzero(mask) else otherwise
     trace = mask.trace
     with trace.inner_block() as block:
         block.results, block.rare = _results(trace, compute(), otherwise), rare
@@ -127,6 +127,7 @@ def only_when(mask: Mask, act: Callable[[], object], *, rare: bool = False) -> N
 def repeat(active: Symbol, advance: Callable[[Tree], tuple[Tree, Mask]], initial: Tree) -> Tree:
     """Run `state, active = advance(state)` on each body for as long as that body is active."""
     trace = active.trace
+    trace.forget_reads()
     with trace.inner_block() as block:
         state = mapped(lambda leaf: trace.argument(trace.node(leaf).dtype), initial)
         block.results = _results(trace, advance(state), state)
@@ -139,6 +140,7 @@ def count_up(stop: Real, advance: Callable[[Real, Tree], Tree], initial: Tree) -
     if trace is None:
         return functools.reduce(lambda state, index: advance(index, state), range(int(stop)), initial)
     control = trace.symbol(stop)
+    trace.forget_reads()
     with trace.inner_block() as block:
         state = mapped(lambda leaf: trace.argument(trace.node(leaf).dtype), initial)
         block.results = _results(trace, advance(trace.argument(control.dtype, uniform=True), state), state)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -64,13 +65,31 @@ class Trace:
         self.label = ""
         self.top = Block()
         self._open: list[tuple[Block, dict[Any, Node]]] = [(self.top, {})]
+        self._epoch, self._writes = 0, collections.Counter[str]()
         self._depths: dict[Node, int] = {}  # of the uniform nodes
 
     def append(self, node: Node) -> Symbol:
         """Record a node in the innermost open block."""
         node.label = self.label
+        if node.op is Form.WRITE:
+            self._writes[node.detail.name] += 1
+        elif node.op is Form.PAUSE:
+            self.forget_reads()
         self._open[-1][0].body.append(node)
         return Symbol(self, node)
+
+    def read(self, node: Node) -> Symbol:
+        """Record a read, unless its twin is in scope and the array cannot have changed since."""
+        key = (node.operands, node.dtype, node.detail, self._epoch, self._writes[node.detail.name])
+        for _, known in self._open:
+            if key in known:
+                return Symbol(self, known[key])
+        self._open[-1][1][key] = node
+        return self.append(node)
+
+    def forget_reads(self) -> None:
+        """Say that any array may have changed, as at the top of a loop."""
+        self._epoch += 1
 
     def node(self, value: Any, dtype: np.dtype | None = None) -> Node:
         """Return the node of a symbol. A plain value becomes a constant, by default of the trace's type."""

@@ -72,8 +72,7 @@ class WorldStepping(WorldBase):
                 prepare_threads()
             if later_features:
                 self._side_kernels.prepare()
-                compiled_edits().all_finite(self.dtype)
-                compiled_edits().set_motion(self.dtype)
+                compiled_edits(self.dtype)
 
     def step_simulation(self, dt: float, max_substeps: int | None = 1, fixed_dt: float | None = None) -> int:
         """Advance by a frame's time, as Bullet's `stepSimulation` does.

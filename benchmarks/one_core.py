@@ -1,0 +1,70 @@
+"""Races against JAX. Each needs a process that has had one core from its start, or JAX's threads contend.
+
+Each returns median seconds: ours, then JAX's.
+"""
+
+import functools
+import itertools
+
+import numpy as np
+
+from . import drone
+from .peer import CHECKED_STEPS, check_poses
+from .scenes import make_world, tumbling_boxes
+from .timing import interleaved_medians
+
+
+def bare_step(count):
+    from .jax_step import Jax64
+
+    bodies = tumbling_boxes(count)
+    world, peer = make_world(bodies, threads=1), Jax64(bodies, steps=CHECKED_STEPS)
+    ours = functools.partial(world.step, CHECKED_STEPS)
+    ours(), peer.step()
+    check_poses(peer.poses(), (world.positions, world.quaternions), peer.tolerance)
+    return [seconds / CHECKED_STEPS for seconds in interleaved_medians(ours, peer.step)]
+
+
+def _flight(method, count, tolerance, steps=50):
+    from . import jax_drone
+
+    world = drone.drones(count, method=method)
+    world.set(commands=drone.commands(count))
+    start, peer = world.copy(), jax_drone.Flight(world, method, steps)
+    world.step(steps)
+    end = np.transpose(peer.fly())
+    check_poses((end[:, :3], end[:, 3:7]), (world.positions, world.quaternions), tolerance)
+    medians = interleaved_medians(
+        functools.partial(world.step, steps), peer.fly, reset=lambda: world.set(like=(start, None))
+    )
+    return [seconds / steps for seconds in medians]
+
+
+def euler_flight(count):
+    return _flight("euler", count, 1e-5)  # the two differ in terms of second order
+
+
+def rk4_flight(count):
+    return _flight("rk4", count, 1e-8)
+
+
+def environment_step(count):
+    from . import jax_drone
+
+    actions = itertools.cycle(np.random.default_rng(1).normal(0, 0.05, (97, count, 4)).astype("float32"))
+    steps = [
+        lambda environment=kind(count): environment.step(next(actions))  # noqa: B008
+        for kind in (drone.Environment, jax_drone.Environment)
+    ]
+    ours, theirs = (np.mean([step()[2] for _ in range(200)]) for step in steps)
+    assert 0.8 < ours / theirs < 1.25  # the share that is reset at each step, about 2%
+    return interleaved_medians(*steps)
+
+
+def planner_tick(count):
+    from . import jax_drone
+
+    planner, plans = drone.Planner(count), drone.commands(drone.HORIZON, count).astype("float32")
+    ticks = [functools.partial(each.tick, plans) for each in (planner, jax_drone.Planner(planner.real))]
+    np.testing.assert_allclose(ticks[0](), ticks[1](), rtol=0, atol=1e-5)
+    return interleaved_medians(*ticks)
