@@ -3,6 +3,7 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -91,3 +92,14 @@ def run_python(code):
     result = subprocess.run(command, capture_output=True, text=True, timeout=120, cwd=Path(__file__).parent)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+@contextlib.contextmanager
+def compiling(expected):
+    """Check whether the block has Numba compile anything, or fetch it from the disk."""
+    caching = pytest.importorskip("numba.core.caching")
+    with mock.patch.object(
+        caching.Cache, "load_overload", autospec=True, side_effect=caching.Cache.load_overload
+    ) as load:
+        yield
+    assert load.called == expected

@@ -282,3 +282,33 @@ def test_a_masked_reset_gives_the_bits_of_add(make_world, rng, dtype):
     reset.set(np.arange(40), positions=reset.linear_velocities, linear_velocities=reset.positions)
     assert_array_equal(reset.linear_velocities, added.positions)
     assert_array_equal(reset.positions, added.linear_velocities)
+
+
+@pytest.mark.parametrize("given", [["masses"], ["inertias"], ["masses", "inertias", "rotors", "fuel"]])
+@pytest.mark.parametrize(
+    "start",
+    [{}, {"shape": bp.Box(1)}, {"inertia_tensors": np.eye(3) + 0.1}, {"masses": (0, 1, 1, 1)}],
+    ids=lambda start: next(iter(start), "plain"),
+)
+def test_a_masked_reset_of_mass_and_state_gives_the_bits_of_a_slice(make_world, rng, dtype, given, start):
+    values = {
+        "masses": rng.uniform(1, 2, 4),
+        "inertias": rng.uniform(1, 2, (4, 3)),
+        "rotors": 0.3,
+        "fuel": range(4),
+    }
+    results = []
+    for where in (slice(4), np.arange(4)):
+        world = make_world(dtype=dtype)
+        world.add_state("rotors", np.zeros((2, 2)))
+        world.add_state("fuel")
+        world.add(count=4, angular_velocities=(1, 2, 3), **start)
+        world.step()
+        world.set(where, **{name: values[name] for name in given})
+        for bad in ({"masses": -1}, {"inertias": (1, 0, 1)}, {"rotors": np.inf}, {"positions": 1}):
+            with refused(world, ValueError, next(iter(bad))):
+                world.set(where, fuel=9, **bad)
+        world.step()
+        world.set(slice(4), masses=3)
+        results.append([state_of(world), world.inertia_tensors, dict(world.state)])
+    np.testing.assert_equal(*results)

@@ -12,6 +12,17 @@ def height(state):
     return state.positions[:, 2]
 
 
+@pytest.fixture(autouse=True, params=["in Python", "in the kernel"])
+def where_events_run(request, monkeypatch):
+    """Run every test again with its event functions marked."""
+    if request.param == "in the kernel":
+        add = bp.World.add_event
+        monkeypatch.setattr(bp.World, "add_event", lambda self, f, **options: add(self, bp.jit(f), **options))
+
+
+only_unmarked = pytest.mark.parametrize("where_events_run", ["in Python"])
+
+
 @pytest.fixture
 def sinkers(make_world, method):
     """Three bodies that sink at 1 m/s, and reach z = 0 after 0.3, 1.1 and 50 s."""
@@ -42,9 +53,10 @@ def test_the_crossing_has_the_methods_order(make_world, method):
 
     def errors_at(rate):
         world = make_world(fixed_dt=1 / rate, gravity=NO_GRAVITY, method=method)
-        world.add(count=len(levels), positions=(1, 0, 0))
+        world.add_state("level")
+        world.add(level=levels, positions=(1, 0, 0))
         world.add_force_model(bp.AnchorSpring((0, 0, 0), stiffness=1))
-        hit = world.add_event(lambda state: state.positions[:, 0] - levels)
+        hit = world.add_event(lambda state: state.positions[:, 0] - state.level)
         world.step(3 * rate)
         errors = hit.times - np.arccos(levels), hit.linear_velocities[:, 0] + np.sqrt(1 - levels**2)
         return abs(np.array(errors)).max(axis=1)
@@ -195,6 +207,7 @@ def test_attitude_at_a_crossing(make_world, method):
     assert_close(hit.times, 0.34, 1e-6)
 
 
+@only_unmarked
 @pytest.mark.parametrize(
     "fails", [lambda time: time > 0.4, lambda time: 0.3 < time < 0.5], ids=["end", "inside"]
 )
@@ -206,6 +219,7 @@ def test_a_failing_event_undoes_its_step(sinkers, fails):
     assert not hit.occurred.any()
 
 
+@only_unmarked
 def test_a_condition_in_place_of_a_signed_value_is_refused(sinkers):
     sinkers.add_event(lambda state: height(state) < 0, name="ground")
     with refused(sinkers, TypeError, "(?s)change sign.*event 'ground'"):

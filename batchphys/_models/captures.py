@@ -143,6 +143,16 @@ class _Table(np.ndarray):
         return (self.ravel() if axis is None else self)[indices]
 
 
+def _giving_tables(value: Any) -> Any:
+    """Return one of NumPy's names. If it is a function, the arrays that it makes take traced indices."""
+
+    def call(*arguments: Any, **options: Any) -> Any:
+        result = value(*arguments, **options)
+        return result.view(_Table) if type(result) is np.ndarray else result
+
+    return call if callable(value) and not isinstance(value, type | np.ufunc) else value
+
+
 class _Through:
     """An object whose attributes are adapted as they are read."""
 
@@ -170,7 +180,7 @@ class Adapter:
         readers = {
             name: self._reader(getattr(np, name)) for name in ("array", "asarray", "ascontiguousarray")
         }
-        self._numpy = _Through(np, lambda value: value, **makers, **readers)
+        self._numpy = _Through(np, _giving_tables, **makers, **readers)
 
     def adapt(self, value: Any) -> Any:
         """Return the stand-in for a value, or the value itself."""
