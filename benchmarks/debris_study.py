@@ -22,7 +22,7 @@ def build(rng, index):
     world.add(positions=(0, 0, 2000), linear_velocities=rng.normal((100, 0, 0), 15, (count, 3)))
     areas = 1 / rng.uniform(100, 1000, count)  # of 1 kg pieces, from their ballistic coefficients
     world.add_force_model(bp.Drag(areas, scale_height=8500, wind=(0, 10, 0)))
-    world.add_event(lambda state: state.positions[:, 2], terminal=True, name="ground")
+    world.add_event(bp.jit(lambda state: state.positions[:, 2]), terminal=True, name="ground")
     return world
 
 
