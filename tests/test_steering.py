@@ -82,6 +82,13 @@ def test_bad_inputs(carts, inputs, message):
             call(6, inputs=inputs)
 
 
+def test_inputs_may_be_views_of_each_others_state(carts):
+    world = carts()
+    world.add_state("other", 2)
+    world.step(inputs={"total": world.state["other"][None], "other": world.state["total"][None]})
+    assert (world.state["total"][0], world.state["other"][0]) == (2, 0)
+
+
 def test_a_controller_equals_a_loop_however_the_steps_are_grouped(carts, method):
     world, looped = carts(method=method), carts(method=method)
     world.step(3), looped.step(3)

@@ -1,8 +1,14 @@
 """The NumPy that can be traced, against the same function on plain arrays; and what is refused."""
 
+import argparse
+import collections
+import dataclasses
+import enum
 import functools
 import math
 import types
+import typing
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -252,6 +258,61 @@ def plain_makers(s):
     yield from (forces, np.array([x, y * z]).T, np.asarray(s.masses), np.full(len(s), s.time))
 
 
+class Side(enum.IntEnum):
+    LEFT, RIGHT = 0, 1
+
+
+class Rig(typing.NamedTuple):
+    table: np.ndarray
+    side: Side
+
+
+@dataclasses.dataclass(frozen=True)
+class Switch:
+    table: np.ndarray
+
+    def __bool__(self):
+        return False
+
+    def __getitem__(self, key):
+        return self.table[key]
+
+    def doubled(self, x):
+        return np.array([x, 2 * x]).T
+
+
+RIG, SWITCH = Rig(TABLE[0], Side.RIGHT), Switch(TABLE[1])
+
+
+def options_beside_plain_makers(s):
+    x = s.masses
+    index, turn, wind = x.astype(int), np.eye(3), np.array([0, 0, 1.0])
+    turn[0, 0] = np.cos(s.time)
+    wind[1] = math.sqrt(np.ones(4).sum()) if np.diag(wind)[2, 2] > 0 else 9
+    wind *= s.time
+    yield from (s.positions @ turn + wind, s.positions[:, RIG.side], s.positions[:, np.array([2, 0])])
+    yield from (RIG.table[index], SWITCH[index], SWITCH.doubled(x), np.max([x, 4 - x], axis=0))
+    yield x * (RIG.side is Side.RIGHT) + isinstance(SWITCH, Switch) + (5 if SWITCH else 0)
+
+
+def copies_and_views(s):
+    x, time = s.positions.copy(), s.time + 1
+    phase = time
+    phase %= 0.25
+    for copy in (x[:, 2].flatten(), np.clip(x, None, None), x.astype(float)):
+        copy += 1
+    view = x.astype(x.dtype, copy=False)
+    view *= 2
+    yield from (x + time + phase + round(time), np.sum(x, 1, int), np.reshape(s.grid, (-1, 6), order="F"))
+    yield from (
+        x.argmax(1),
+        np.argmin(s.grid, 1),
+        np.diff(x),
+        np.isclose(x, x[:, :1]),
+        np.count_nonzero(x > 0, 1),
+    )
+
+
 def quaternions(s):
     q, x, fixed = s.quaternions * 2, s.positions, Rotation.from_rotvec((1, 2, 3))
     yield from (
@@ -274,7 +335,19 @@ def quaternions(s):
 
 @pytest.mark.parametrize(
     "cases",
-    [operators, functions, layouts, assignments, products, reductions, tables, plain_makers, quaternions],
+    [
+        operators,
+        functions,
+        layouts,
+        assignments,
+        products,
+        reductions,
+        tables,
+        plain_makers,
+        options_beside_plain_makers,
+        copies_and_views,
+        quaternions,
+    ],
 )
 def test_it_gives_what_numpy_gives(backend, dtype, cases):
     world = build(backend, dtype)
@@ -380,13 +453,40 @@ def test_evaluate_follows_what_a_function_captures(backend, monkeypatch):
 
 
 def test_evaluate_traces_once_and_gives_new_arrays(backend):
-    world, calls = build(backend), iter(range(9))
-    first, second = (
-        world.evaluate(lambda s: {"x": s.positions + next(calls), "m": s.masses}) for _ in range(2)
-    )
+    world = build(backend)
+    first = world.evaluate(observe := lambda s: {"x": s.positions, "m": s.masses})
+    with mock.patch("batchphys._stepping.evaluation.trace_function", None):
+        second = world.evaluate(observe)
     assert list(first) == ["x", "m"]
     assert_array_equal(second["x"], world.positions)
     assert not np.shares_memory(first["m"], second["m"])
+
+
+def test_evaluate_sees_into_other_worlds_and_objects():
+    world, other, rng = build(), build(), np.random.default_rng(0)
+    arguments, queue, switch = argparse.Namespace(k=1), collections.deque([1]), Switch(np.ones(1))
+    cases = [
+        (lambda s: s.masses * other.positions[0, 0], other.step),
+        (lambda s: s.masses * world.masses[0], lambda: world.set(0, masses=9)),
+        (lambda s: s.masses * arguments.k, lambda: setattr(arguments, "k", 2)),
+        (lambda s: s.masses * queue[-1], lambda: queue.append(3)),
+        (lambda s: s.masses * switch[0], lambda: switch.table.fill(4)),
+        (lambda s: s.masses * dataclasses.astuple(switch)[0], lambda: switch.table.fill(5)),
+    ]
+    for function, change in cases:
+        world.evaluate(function)
+        change()
+        assert_array_equal(world.evaluate(function), function(world))
+    assert len({world.evaluate(lambda s: s.masses + rng.normal())[0] for _ in range(3)}) == 3
+
+
+def test_the_worlds_own_array_is_refused_with_one_body_too():
+    world = bp.World()
+    world.add()
+    with refused(world, TypeError, "Read them from `state`"):
+        world.add_force_model(bp.jit(lambda state, loads: loads.add_force(world.linear_velocities)))
+    with refused(world, AttributeError, "no attribute 'position'"):
+        world.add_state("height", derivative=bp.jit(lambda state: state.position[:, 2]))
 
 
 def branch(s, loads):
@@ -429,7 +529,11 @@ def branch(s, loads):
         (lambda s, f: f.add_force(np.zeros((COUNT, 3))), "add_state"),
         (lambda s, f: np.column_stack([s.masses, PER_BODY]), "add_state"),
         (lambda s, f: np.sort(s.positions), "numpy.sort is not among"),
-        (lambda s, f: s.positions.argmax(1), "argmax is not among"),
+        (lambda s, f: s.positions.std(1), "std is not among"),
+        (lambda s, f: s.positions.max(1, initial=0), "np.max with initial is not among"),
+        (lambda s, f: s.positions.astype(np.int8), "int8 is not among"),
+        (lambda s, f: np.einsum("nii->ni", s.matrices).fill(0), "read-only"),
+        (lambda s, f: f.forces.fill(1 / min(len(s), 10)), "number of bodies"),
         (lambda s, f: scipy.special.erf(s.masses), "erf is not among"),
         (lambda s, f: Rotation.from_quat(s.quaternions), "leave the function unmarked"),
         (lambda s, f: np.interp(0.5, [0, 1], s.masses), "captured table"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -11,11 +12,12 @@ import numpy as np
 from .._trace.operations import MASK, WIDE
 from .._trace.symbols import Symbol
 from .refusals import USE_STATE, PlainArrayError, UntraceableError, mixes_rows, unknown
-from .scribe import Scribe
+from .scribe import Constant, Scribe
 
 FORMS: dict[Any, Callable[..., Any]] = {}  # the traced form of each of NumPy's functions and ufuncs
+VIEWS: set[Any] = set()  # those whose result must write through to its argument
 WHOLE = np.dtype(np.int64)
-_MOST_CAPTURED = 1024  # numbers in one operand; each becomes an instruction
+MOST_CAPTURED = 1024  # numbers in one operand; each becomes an instruction
 
 
 def form_of(*functions: Any) -> Callable[[Any], Any]:
@@ -80,6 +82,11 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
         """As in NumPy."""
         return {"b": MASK, "i": WHOLE, "f": self.precision}[self.kind]
 
+    @property
+    def is_known(self) -> bool:
+        """Whether it holds only captured numbers, as does one that a function has just made."""
+        return self.axis is None and all(type(item) is Constant for item in self.items.flat)
+
     ndim = property(lambda self: self.items.ndim)
     size = property(lambda self: math.prod(self.shape))
     T = property(np.transpose)
@@ -91,12 +98,18 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
     swapaxes, squeeze, repeat, take, ravel = map(
         _method, (np.swapaxes, np.squeeze, np.repeat, np.take, np.ravel)
     )
-    copy, flatten, cumsum = map(_method, (np.copy, np.ravel, np.cumsum))
+    copy, cumsum, argmin, argmax = map(_method, (np.copy, np.cumsum, np.argmin, np.argmax))
+    __ifloordiv__, __imod__, __ipow__ = map(_in_place, (np.floor_divide, np.remainder, np.power))
+    __iand__, __ior__, __ixor__ = map(_in_place, (np.bitwise_and, np.bitwise_or, np.bitwise_xor))
     __iadd__, __isub__, __imul__, __itruediv__ = map(_in_place, (np.add, np.subtract, np.multiply, np.divide))
 
-    def reshape(self, *shape: Any) -> Any:
+    def reshape(self, *shape: Any, order: Any = "C") -> Any:
         """As in NumPy."""
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape)
+        return np.reshape(self, shape[0] if len(shape) == 1 else shape, order=order)
+
+    def flatten(self, order: Any = "C") -> Any:
+        """As in NumPy."""
+        return self.ravel(order).copy()
 
     def transpose(self, *axes: Any) -> Any:
         """As in NumPy."""
@@ -104,7 +117,7 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
 
     def astype(self, dtype: Any, order: str = "K", copy: bool = True) -> TracedArray:
         """As in NumPy, but all floats have the world's precision."""
-        return FORMS["astype"](self, dtype)
+        return FORMS["astype"](self, dtype, copy=copy)
 
     def fill(self, value: Any) -> None:
         """As in NumPy."""
@@ -123,6 +136,8 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
         return objects([self.scribe.truth(item) for item in self.items.flat], self.items.shape)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if "out" not in options and first_traced(inputs) is None:
+            return self._on_known(getattr(ufunc, method), inputs, options)
         form = FORMS.get(ufunc if method == "__call__" else getattr(ufunc, method))
         if form is None:
             raise unknown(ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}")
@@ -130,13 +145,24 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
         chosen = options.pop("where", True)
         if out is None and chosen is not True:
             raise UntraceableError("`where` needs `out` too, or leaves the other values undefined")
-        return _stored(form(*inputs, **options), out, chosen)
+        return _stored(_called(ufunc.__name__, form, inputs, options), out, chosen)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        if (
+            function not in VIEWS
+            and "out" not in options
+            and first_traced((arguments, *options.values())) is None
+        ):
+            return self._on_known(function, arguments, options)
         if function not in FORMS:
             raise unknown(f"{function.__module__}.{function.__name__}")
         out = options.pop("out", None)
-        return _stored(FORMS[function](*arguments, **options), out, True)
+        return _stored(_called(function.__name__, FORMS[function], arguments, options), out, True)
+
+    def _on_known(self, function: Any, arguments: Any, options: Any) -> Any:
+        result = function(*_as_plain(arguments), **{name: _as_plain(x) for name, x in options.items()})
+        fits = type(result) is np.ndarray and result.dtype.kind in "bif" and result.size <= MOST_CAPTURED
+        return traced(self.scribe, result) if fits else result
 
     def __getitem__(self, key: Any) -> Any:
         return FORMS["getitem"](self, key)
@@ -155,20 +181,34 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
         return (self[index] for index in range(len(self)))
 
     def __bool__(self) -> bool:
+        if self.is_known:
+            return bool(self.__array__())
         raise UntraceableError(
             "`if`, `while`, `and`, `or`, `not`, min() and max() need one answer, and this value differs "
             "between bodies or steps. Use np.where, `&`, `|`, `~`, np.minimum and np.maximum"
         )
 
     def __float__(self) -> float:
+        if self.is_known:
+            return float(self.__array__())
         raise self._refused(
             "a value that differs between bodies or steps cannot become a Python number. Use NumPy's "
-            "functions, not those of `math`"
+            "functions, not those of `math`, and assign it only to arrays that the function makes"
         )
 
-    __int__ = __index__ = __float__
+    def __int__(self) -> int:
+        return int(float(self))
+
+    def __index__(self) -> int:
+        return self.__array__().__index__()
+
+    def __round__(self, digits: int = 0) -> Any:
+        return self.round(digits)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        if self.is_known:
+            values = [self.scribe.constants[item.slot] for item in self.items.flat]
+            return np.array(values).astype(self.dtype).reshape(self.items.shape).astype(dtype or self.dtype)
         raise self._refused(
             "a traced value cannot go into a plain array, or into a function that needs one. Build arrays "
             "with np.stack, np.column_stack or np.zeros_like; or leave the function unmarked"
@@ -180,12 +220,28 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_") and hasattr(np.ndarray, name):
+            if self.is_known and name not in ("sort", "put", "resize", "partition", "flat"):  # which write
+                return getattr(self.__array__(), name)
             raise unknown(f"ndarray.{name}")
         raise AttributeError(f"an array has no attribute {name!r}", name=name, obj=self)
 
     def __repr__(self) -> str:
         shape = ", ".join("N" if i == self.axis else str(n) for i, n in enumerate(self.items.shape))
         return f"<traced array of shape ({shape})>"
+
+
+def _called(name: str, form: Callable[..., Any], arguments: Any, options: Any) -> Any:
+    try:
+        inspect.signature(form).bind(*arguments, **options)
+    except TypeError:
+        raise unknown(f"np.{name} with {' and '.join(options) or 'these arguments'}") from None
+    return form(*arguments, **options)
+
+
+def _as_plain(value: Any) -> Any:
+    if type(value) in (tuple, list):
+        return type(value)(map(_as_plain, value))
+    return value.__array__() if isinstance(value, TracedArray) else value
 
 
 def _stored(result: Any, out: Any, chosen: Any) -> Any:
@@ -205,12 +261,12 @@ def objects(items: Sequence[Any], shape: tuple[int, ...]) -> np.ndarray:
 
 
 def first_traced(value: Any) -> TracedArray | None:
-    """Return a traced array from among nested tuples and lists, if there is one."""
-    if isinstance(value, tuple | list) and len(value) <= _MOST_CAPTURED:
+    """Return a traced array whose values are not known, from among nested tuples and lists, if any."""
+    if isinstance(value, tuple | list) and len(value) <= MOST_CAPTURED:
         for part in value:
             if type(part) is not float and (found := first_traced(part)) is not None:
                 return found
-    return value if isinstance(value, TracedArray) else None
+    return value if isinstance(value, TracedArray) and not value.is_known else None
 
 
 def plain(value: Any) -> np.ndarray:
@@ -232,12 +288,15 @@ def traced(scribe: Scribe, value: Any) -> TracedArray:
     if first_traced(value) is not None:
         return np.stack([traced(scribe, part) for part in value])  # type: ignore[return-value]
     array, axis = plain(value), None
+    if scribe.is_per_body(array):
+        raise UntraceableError("the world's own arrays would be read only once. Read them from `state`")
+    scribe.lengths.update(array.shape)
     if scribe.count_was_asked and scribe.count in array.shape:  # as from np.ones(len(state))
         axis = array.shape.index(scribe.count)
         array, whole = array.take([0], axis), array
         if not np.array_equal(np.broadcast_to(array, whole.shape), whole, equal_nan=True):
             raise UntraceableError(USE_STATE)
-    if array.size > _MOST_CAPTURED:
+    if array.size > MOST_CAPTURED:
         raise UntraceableError(f"an array of shape {array.shape} is too large to be an operand. {USE_STATE}")
     return TracedArray(scribe, scribe.capture(array), axis, array.dtype.kind.replace("u", "i"))
 
@@ -245,7 +304,8 @@ def traced(scribe: Scribe, value: Any) -> TracedArray:
 def all_traced(values: Sequence[Any]) -> list[Any]:
     """Return operands, of which at least one is traced, as traced arrays."""
     model = first_traced(values)
-    assert model is not None
+    if model is None:
+        model = next(value for value in values if isinstance(value, TracedArray))
     return [traced(model.scribe, value) for value in values]
 
 

@@ -77,7 +77,7 @@ _ON_TRUTHS: dict[np.ufunc, Callable[..., Any]] = {
 
 
 def _call(ufunc: np.ufunc, *values: Any, dtype: Any = None) -> TracedArray:
-    if ufunc is np.power and _is_small_integer(values[1]) and values[0].kind == "f":
+    if ufunc is np.power and _is_small_integer(values[1]) and getattr(values[0], "kind", "") == "f":
         return _unrolled_power(values[0], int(values[1]))
     arrays = all_traced(values)
     result: Any = broadcast(arrays)
@@ -113,10 +113,12 @@ def _unrolled_power(base: TracedArray, exponent: int) -> TracedArray:
 @form_of("astype", np.astype)
 def _astype(array: TracedArray, dtype: Any, copy: bool = True) -> TracedArray:
     result, kind = broadcast([array]), np.dtype(dtype).kind
-    if kind not in "bif":
+    if not copy and kind == array.kind:
+        return array
+    if kind not in "bif" or (kind != "b" and np.dtype(dtype).itemsize < 4):  # those wrap, or round coarsely
         raise unknown(f"a conversion to {np.dtype(dtype)}")
     result.kind = kind
-    result.items = array.truths() if kind == "b" else array.items.copy()
+    result.items = array.truths() if kind == "b" != array.kind else array.items.copy()
     if (array.kind, kind) == ("f", "i"):
         filled(result, _ON_NUMBERS[np.trunc], array.numbers(array.precision))
     return result
@@ -144,7 +146,12 @@ def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     for limit, bound in ((np.maximum, a_min), (np.maximum, min), (np.minimum, a_max), (np.minimum, max)):
         a = a if bound is None else limit(a, bound)
-    return a
+    return a.copy()
+
+
+@form_of(np.isclose)
+def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    return ((abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b)) | (a == b)
 
 
 @form_of(np.round, np.around)

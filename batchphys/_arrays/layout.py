@@ -10,6 +10,7 @@ from .._trace.ops import where
 from . import lookups
 from .array import (
     FORMS,
+    VIEWS,
     TracedArray,
     all_traced,
     broadcast,
@@ -21,7 +22,7 @@ from .array import (
     objects,
     traced,
 )
-from .refusals import USE_STATE, UntraceableError, mixes_rows
+from .refusals import USE_STATE, UntraceableError, mixes_rows, unknown
 
 _EVERY = slice(None)
 
@@ -61,7 +62,10 @@ def _of_one(function: Callable[..., Any], array: TracedArray, *arguments: Any, *
     if function in _VIEWS:  # writing to the result must write to the array
         result.items = function(array.items, *arguments, **options)
     elif function in _RESHAPES:
-        result.items = array.items.reshape(result.items.shape, order=options.get("order", "C"))
+        order: Any = next((x for x in (*arguments, options.get("order")) if isinstance(x, str)), "C")
+        if order not in "CF":
+            raise unknown(f"order={order!r}")
+        result.items = array.items.reshape(result.items.shape, order=order)
     elif function in _SPLITS:
         for part, items in zip(result, function(array.items, *arguments, **options), strict=True):
             part.items = np.asarray(items)
@@ -96,8 +100,22 @@ _SPLITS: Any = (np.split, np.array_split, np.hsplit, *([np.unstack] if hasattr(n
 _COPIES: Any = (np.roll, np.tile, np.repeat, np.take, np.diagonal, np.broadcast_to)
 _JOINS = (np.stack, np.concatenate, np.column_stack, np.hstack, np.vstack, np.dstack)
 FORMS.update({f: functools.partial(_of_one, f) for f in (*_VIEWS, *_RESHAPES, *_SPLITS, *_COPIES)})
+VIEWS.update(_VIEWS, _RESHAPES)
 FORMS.update({f: functools.partial(_of_many, f) for f in _JOINS})
 FORMS.update({np.shape: lambda a: a.shape, np.ndim: lambda a: a.ndim})
+
+
+@form_of(np.append)
+def _append(arr: Any, values: Any, axis: Any = None) -> Any:
+    return np.concatenate(all_traced([arr, values]), axis)
+
+
+@form_of(np.diff)
+def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+    a = np.moveaxis(a, axis, -1)
+    for _ in range(n):
+        a = a[..., 1:] != a[..., :-1] if a.kind == "b" else a[..., 1:] - a[..., :-1]
+    return np.moveaxis(a, -1, axis)
 
 
 @form_of(np.copy)
@@ -141,6 +159,7 @@ class _Index:
 
     def __init__(self, array: TracedArray, key: Any) -> None:
         entries = list(key) if isinstance(key, tuple) else [key]
+        entries = [np.asarray(x) if isinstance(x, TracedArray) and x.is_known else x for x in entries]
         self.mask = None
         place = None if array.axis is None else _entry_for_axis(entries, array.axis, array.ndim)
         others = [entry for position, entry in enumerate(entries) if position != place]
@@ -187,7 +206,7 @@ def _mask_of(array: TracedArray, entry: Any) -> Any:
             raise UntraceableError("a mask must have one value for each body. For any other, use np.where")
         common_selection([array, entry])
         return entry.truths()[0]
-    mask = scribe.members(scribe, entry) if array.selection is None else None
+    mask = scribe.members(entry) if array.selection is None else None
     if mask is None:
         raise UntraceableError(
             "choosing bodies by their rows mixes rows, which change when bodies are removed or split off. "
@@ -200,14 +219,20 @@ def _mask_of(array: TracedArray, entry: Any) -> Any:
 @form_of("getitem")
 def _getitem(array: TracedArray, key: Any) -> TracedArray:
     if array.axis is None and first_traced(key) is not None:
-        return lookups.choose_items(array, key)
+        return lookups.look_up(np.asarray(array), key) if array.is_known else lookups.choose_items(array, key)
     return _Index(array, key).chosen
 
 
 @form_of("setitem")
 def _setitem(array: TracedArray, key: Any, value: Any) -> None:
     source: Any = traced(array.scribe, value)
-    if isinstance(key, TracedArray) and key.kind == "b" and key.ndim == array.ndim > 1 and not source.ndim:
+    if (
+        isinstance(key, TracedArray)
+        and not key.is_known
+        and key.kind == "b"
+        and key.ndim == array.ndim > 1
+        and not source.ndim
+    ):
         key, source = ..., np.where(key, source, array)
     index = _Index(array, key)
     target, source = index.chosen, source if source.kind == array.kind else source.astype(array.dtype)

@@ -83,7 +83,11 @@ def _einsum(subscripts: Any, *operands: Any, optimize: Any = False) -> TracedArr
                 product = product * factor
             total = multiply_add(product, last, total)
         result.items[index] = result.scribe.number(total, result.precision)
-    return result.astype(bool) if result.kind == "b" else result
+    result = result.astype(bool) if result.kind == "b" else result
+    result.items.flags.writeable = len(arrays) > 1 or bool(
+        summed
+    )  # NumPy gives a view here, and this is none
+    return result
 
 
 def _spelled_out(subscripts: str, dimensions: list[int]) -> tuple[list[str], str]:

@@ -36,7 +36,7 @@ def _reduce(
     *,
     keepdims: bool = False,
 ) -> Any:
-    gathered, axes = _gathered(a, axis, name)
+    gathered, axes = _gathered(a if dtype is None else a.astype(dtype), axis, name)
     result = fold(gathered).copy()
     result = np.expand_dims(result, axes) if keepdims else result
     return result if dtype is None else result.astype(dtype)
@@ -65,6 +65,17 @@ for _ufunc, _functions in (
     FORMS.update(dict.fromkeys(_functions, _form))
     FORMS[_ufunc.reduce] = lambda a, axis=0, _form=_form, **options: _form(a, axis, **options)
 FORMS[np.mean] = functools.partial(_reduce, "np.mean", lambda a: a.sum(-1) / a.items.shape[-1])
+FORMS[np.count_nonzero] = lambda a, axis=None, *, keepdims=False: a.astype(bool).sum(axis, keepdims=keepdims)
+
+
+def _place_of_extreme(extreme: Callable[..., Any], a: Any) -> Any:
+    found = (a == extreme(a, -1, keepdims=True)) | np.isnan(a)
+    return np.select(list(np.moveaxis(found, -1, 0)), list(range(a.items.shape[-1])))
+
+
+for _function, _extreme in ((np.argmin, np.min), (np.argmax, np.max)):
+    _fold = functools.partial(_place_of_extreme, _extreme)
+    FORMS[_function] = functools.partial(_reduce, f"np.{_function.__name__}", _fold)
 
 
 @form_of(np.linalg.norm)

@@ -28,14 +28,20 @@ class Scribe:
     """The trace of a user's function, and its constants.
 
     `count` stands in for the number of bodies. `members(index)` gives a handle's mask, or else None.
+    `is_per_body(array)` says whether a plain array is one of the world's own.
     """
 
     def __init__(
-        self, dtype: np.dtype, count: int, members: Callable[["Scribe", Any], Symbol | None]
+        self,
+        dtype: np.dtype,
+        count: int,
+        members: Callable[[Any], Any],
+        is_per_body: Callable[[np.ndarray], bool],
     ) -> None:
         self.trace = Trace(dtype)
         self.memory = Memory(self.trace)
-        self.dtype, self.count, self.members = dtype, count, members
+        self.dtype, self.count, self.members, self.is_per_body = dtype, count, members, is_per_body
+        self.lengths: set[int] = set()  # of the axes of captured arrays
         self.count_was_asked = False
         self.refusal: PlainArrayError | None = None  # NumPy may hide it behind an error of its own
         self.constants: list[float] = []

@@ -1,5 +1,6 @@
 """Make a user's functions ready for a world: trace those that are marked."""
 
+import difflib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from .traced import TracedFunction
 from .tracing import as_controller, as_derivative, as_event, as_force_model, trace_function
 
 Function = Callable[..., Any]
+_NEARLY_THE_SAME = 0.93  # as "position" is to "positions", but not "mass" to "masses"
 
 
 def force_model(name: str, function: Any, bodies: Bodies, any_handles: bool = False) -> Any:
@@ -56,6 +58,7 @@ def traced_derivatives(
                     f"the derivative of {name!r}", function, role, bodies, any_handles
                 )
             except AttributeError as error:
-                if not (can_wait and isinstance(error.obj, State)):
+                misspelt = difflib.get_close_matches(error.name or "", dir(State), 1, _NEARLY_THE_SAME)
+                if misspelt or not (can_wait and isinstance(error.obj, State)):
                     raise
     return traced

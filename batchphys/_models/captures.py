@@ -1,7 +1,9 @@
 """Look through a user's function at what it captures."""
 
 import contextlib
+import enum
 import functools
+import pickle
 import sys
 import types
 from collections.abc import Callable
@@ -9,16 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import lookups
-from .._arrays.array import first_traced, traced
-from .._arrays.scribe import Scribe
+from .._storage.selection import Group
 from .mark import Marked
 
 _LIBRARIES = frozenset({"numpy", "scipy", __name__.partition(".")[0], *sys.stdlib_module_names}) - {
     "__main__"
 }
-_PLAIN = (bool, int, float, str, type(None), np.generic)
-_CLOCK = ("time", "steps", "gravity")  # of a captured world; its arrays are refused
+_PLAIN = (bool, int, float, str, type(None), np.generic, enum.Enum)
+_UNCHANGING = (type, types.ModuleType, types.FunctionType, np.ufunc, type(np.sum), Group)  # if a library's
+# With these, code can read an attribute that it does not name.
+_INDIRECT = frozenset({"getattr", "vars", "__dict__", "astuple", "asdict", "attrgetter", "replace"})
+_OF_A_WORLD = ("time", "steps", "gravity", "remainder", "planes")  # beside the arrays of its bodies
 
 
 def is_users_module(name: str | None) -> bool:
@@ -26,7 +29,8 @@ def is_users_module(name: str | None) -> bool:
     return (name or "").partition(".")[0] not in _LIBRARIES
 
 
-def _is_users(value: Any) -> bool:
+def is_users(value: Any) -> bool:
+    """Say whether a module, a function, a class or an object's class is the user's."""
     if isinstance(value, types.ModuleType):
         module = value.__name__
     else:
@@ -35,56 +39,70 @@ def _is_users(value: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _names_in(code: types.CodeType) -> frozenset[str]:
-    inner = (_names_in(constant) for constant in code.co_consts if isinstance(constant, types.CodeType))
+def names_in(code: types.CodeType) -> frozenset[str]:
+    """Return the globals and the attributes that some code names."""
+    inner = (names_in(constant) for constant in code.co_consts if isinstance(constant, types.CodeType))
     return frozenset(code.co_names).union(*inner)
 
 
-def _content(cell: types.CellType) -> Any:
-    with contextlib.suppress(ValueError):  # it is not assigned yet
+def content(cell: types.CellType) -> Any:
+    """Return what a closure holds, or None if that is not assigned yet."""
+    with contextlib.suppress(ValueError):
         return cell.cell_contents
 
 
+def own_attributes(value: Any) -> dict[str, Any]:
+    """Return what an object holds itself, in its dict or its slots."""
+    slots = (
+        name
+        for owner in type(value).__mro__
+        if is_users(owner)
+        for name, member in vars(owner).items()
+        if isinstance(member, types.MemberDescriptorType) and hasattr(value, name)
+    )
+    return {**getattr(value, "__dict__", {}), **{name: getattr(value, name) for name in slots}}
+
+
 class Fingerprint:
-    """Sums up a function's code and all that it can read, so that a change in either is noticed."""
+    """Sums up a function's code and all that it can read, so that a change in either is noticed.
+
+    The bodies of the `worlds` that it reaches are left out, since they change in every step.
+    """
 
     def __init__(self) -> None:
-        self._names: set[str] = {"__call__"}  # an attribute that no code names cannot matter
-        self._seen: dict[int, Any] = {}
+        self.names: set[str] = set()  # an attribute that no code names cannot matter
+        self.worlds: list[Any] = []
+        self._seen: dict[int, tuple[int, Any]] = {}
 
     def of(self, function: Callable[..., Any]) -> Any:
         """Return a value that is equal for as long as the function would trace the same."""
         while True:
-            known, self._seen = len(self._names), {}
+            known, self._seen, self.worlds = len(self.names), {}, []
             summary = self._summary(function)
             self._seen = {}
-            if len(self._names) == known:
+            if len(self.names) == known:
                 return summary
 
     def _summary(self, value: Any) -> Any:
-        if isinstance(value, _PLAIN):
+        if isinstance(value, _PLAIN) or value is np:
             return type(value), value
-        if isinstance(value, np.ndarray):
-            return value.shape, value.dtype, value.tobytes()
-        if value is np or id(value) in self._seen:
-            return None
         if type(value) is tuple:
             return tuple(map(self._summary, value))
-        self._seen[id(value)] = value
-        if type(value) is types.FunctionType and _is_users(value):
-            names, scope = _names_in(value.__code__), value.__globals__
-            self._names |= names
+        if type(value) is np.ndarray and value.dtype != object:
+            return value.shape, value.dtype, value.tobytes()
+        if id(value) in self._seen:
+            return self._seen[id(value)][0]
+        self._seen[id(value)] = len(self._seen), value
+        if type(value) is types.FunctionType and is_users(value):
+            names, scope = names_in(value.__code__), value.__globals__
+            self.names |= names
             parts = [scope[name] for name in names if name in scope]
-            parts += map(_content, value.__closure__ or ())
-            return value.__code__, *map(self._summary, (*parts, value.__defaults__, value.__kwdefaults__))
+            parts += filter(None, (value.__defaults__, value.__kwdefaults__, value.__dict__))
+            return value.__code__, *map(self._summary, (*parts, *map(content, value.__closure__ or ())))
         parts = self._parts(value)
-        return _Identity(value) if parts is None else (type(value), *map(self._summary, parts))
+        return _opaque(value) if parts is None else (type(value), *map(self._summary, parts))
 
     def _parts(self, value: Any) -> Any:
-        if isinstance(value, list | tuple | set | frozenset):
-            return value
-        if isinstance(value, dict):
-            return [*value, *value.values()]
         if isinstance(value, Marked | staticmethod | classmethod):
             return [value.__wrapped__]
         if isinstance(value, types.MethodType):
@@ -93,164 +111,41 @@ class Fingerprint:
             return [value.func, value.args, value.keywords]
         if isinstance(value, property):
             return [value.fget]
-        if _is_users(value):
-            classes = filter(_is_users, (value if isinstance(value, type) else type(value)).__mro__)
-            found = [
-                scope[name]
-                for scope in (getattr(value, "__dict__", {}), *map(vars, classes))
-                for name in sorted(self._names.intersection(scope))
-            ]
-            is_class = isinstance(value, type)
-            return [
-                getattr(value, x.__name__, None)
-                if isinstance(x, types.MemberDescriptorType) and not is_class
-                else x
-                for x in found
-            ]
-        if _is_grid(value):
-            return [value.grid, value.values, value.method, value.fill_value, value.bounds_error]
-        if hasattr(value, "fixed_dt"):
-            return [_Identity(value), *(getattr(value, name, None) for name in _CLOCK if name in self._names)]
-        return None
+        parts = self._attributes(value) if is_users(value) else None
+        if isinstance(value, list | tuple | set | frozenset | dict):
+            return [*(value.items() if isinstance(value, dict) else value), *(parts or ())]
+        if hasattr(type(value), "evaluate") and hasattr(value, "_simulation"):
+            self.worlds.append(value._simulation.bodies)
+            named = (getattr(value, name) for name in _OF_A_WORLD if name in self.names)
+            return [*value.groups.values(), *named, *(parts or ())]
+        return parts
+
+    def _attributes(self, value: Any) -> list[Any]:
+        classes = (value if isinstance(value, type) else type(value)).__mro__
+        inherited = [vars(owner) for owner in classes if is_users(owner)]
+        # Python itself calls special methods, and a library's base class may read any attribute.
+        special = [
+            x for scope in inherited for name, x in scope.items() if name[:2] == "__" and _is_hook(name, x)
+        ]
+        whole = len(inherited) + 1 < len(classes) or not _INDIRECT.isdisjoint(self.names)
+        whole = whole and not isinstance(value, types.ModuleType | type)
+        own = own_attributes(value)
+        names = [name for name in own if whole or name in self.names]
+        shared = (scope[name] for scope in inherited for name in sorted(self.names.intersection(scope)))
+        return [*special, *((name, own[name]) for name in names), *shared]
 
 
-class _Identity:
-    """Equal for the same object, which it keeps alive."""
-
-    def __init__(self, value: Any) -> None:
-        self.value: Any = value.value if isinstance(value, _Identity) else value
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and other.value is self.value
+def _is_hook(name: str, member: Any) -> bool:
+    return isinstance(member, types.FunctionType) and name not in ("__init__", "__post_init__", "__repr__")
 
 
-def _is_grid(value: Any) -> bool:
-    interpolate = sys.modules.get("scipy.interpolate")
-    return interpolate is not None and isinstance(value, interpolate.RegularGridInterpolator)
-
-
-class _Table(np.ndarray):
-    """A captured array that takes traced indices."""
-
-    def __getitem__(self, key: Any) -> Any:
-        return (
-            super().__getitem__(key) if first_traced(key) is None else lookups.look_up(np.asarray(self), key)
-        )
-
-    def take(self, indices: Any, axis: Any = None, **options: Any) -> Any:  # type: ignore[override]
-        if first_traced(indices) is None or axis or options.get("mode", "raise") != "raise":
-            return super().take(indices, axis, **options)
-        return (self.ravel() if axis is None else self)[indices]
-
-
-def _giving_tables(value: Any) -> Any:
-    """Return one of NumPy's names. If it is a function, the arrays that it makes take traced indices."""
-
-    def call(*arguments: Any, **options: Any) -> Any:
-        result = value(*arguments, **options)
-        return result.view(_Table) if type(result) is np.ndarray else result
-
-    return call if callable(value) and not isinstance(value, type | np.ufunc) else value
-
-
-class _Through:
-    """An object whose attributes are adapted as they are read."""
-
-    def __init__(self, target: Any, adapt: Callable[[Any], Any], **replaced: Any) -> None:
-        vars(self).update(replaced, _through=(target, adapt))
-
-    def __getattr__(self, name: str) -> Any:
-        target, adapt = self._through
-        return adapt(getattr(target, name))
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return self.__getattr__("__call__")(*arguments, **options)
-
-
-class Adapter:
-    """Copies a function, with stand-ins for the captured things that cannot hand over to a traced array.
-
-    NumPy has no hook for `table[index]`, `np.array([x, y])` or `np.zeros(3)[0] = x`.
-    """
-
-    def __init__(self, scribe: Scribe) -> None:
-        self._scribe = scribe
-        self._done: dict[int, tuple[Any, Any]] = {}
-        makers = {name: self._maker(getattr(np, name)) for name in ("zeros", "ones", "empty", "full")}
-        readers = {
-            name: self._reader(getattr(np, name)) for name in ("array", "asarray", "ascontiguousarray")
-        }
-        self._numpy = _Through(np, _giving_tables, **makers, **readers)
-
-    def adapt(self, value: Any) -> Any:
-        """Return the stand-in for a value, or the value itself."""
-        if id(value) not in self._done:
-            self._done[id(value)] = value, value  # in case it holds itself
-            self._done[id(value)] = value, self._stand_in(value)
-        return self._done[id(value)][1]
-
-    def _stand_in(self, value: Any) -> Any:
-        if value is np:
-            return self._numpy
-        if type(value) is np.ndarray:
-            return value.view(_Table)
-        if _is_grid(value):
-            return self._grid(value)
-        if type(value) in (list, tuple, dict):
-            parts = list(value.values() if isinstance(value, dict) else value)
-            adapted = list(map(self.adapt, parts))
-            if all(new is old for new, old in zip(adapted, parts, strict=True)):
-                return value
-            return dict(zip(value, adapted, strict=True)) if isinstance(value, dict) else type(value)(adapted)
-        if isinstance(value, Marked):
-            return self.adapt(value.__wrapped__)
-        if isinstance(value, types.MethodType) and _is_users(value.__func__):
-            return types.MethodType(self.adapt(value.__func__), self.adapt(value.__self__))
-        if isinstance(value, functools.partial):
-            return functools.partial(
-                self.adapt(value.func), *self.adapt(value.args), **self.adapt(value.keywords)
-            )
-        if isinstance(value, type | tuple | list | dict) or not _is_users(value):
-            return value
-        return self._function(value) if isinstance(value, types.FunctionType) else _Through(value, self.adapt)
-
-    def _function(self, function: types.FunctionType) -> types.FunctionType:
-        scope, cells = dict(function.__globals__), function.__closure__ or ()
-        scope.update(
-            {name: self.adapt(scope[name]) for name in _names_in(function.__code__) if name in scope}
-        )
-        closure = tuple(
-            cell
-            if self.adapt(_content(cell)) is _content(cell)
-            else types.CellType(self.adapt(_content(cell)))
-            for cell in cells
-        )
-        copy = types.FunctionType(function.__code__, scope, None, self.adapt(function.__defaults__), closure)
-        copy.__kwdefaults__ = self.adapt(function.__kwdefaults__)
-        return copy
-
-    def _grid(self, grid: Any) -> Callable[..., Any]:
-        def interpolate(xi: Any, method: str | None = None) -> Any:
-            return (
-                grid(xi, method) if first_traced(xi) is None else lookups.interpolate_grid(grid, xi, method)
-            )
-
-        return interpolate
-
-    def _maker(self, make: Callable[..., np.ndarray]) -> Callable[..., Any]:
-        def made(shape: Any, *arguments: Any, **options: Any) -> Any:
-            if first_traced(arguments) is not None:  # np.full(shape, state.time)
-                return made(shape, 0.0) + arguments[0]
-            return traced(self._scribe, make(shape, *arguments, **options))
-
-        return made
-
-    def _reader(self, read: Callable[..., np.ndarray]) -> Callable[..., Any]:
-        def made(values: Any, dtype: Any = None, **options: Any) -> Any:
-            if first_traced(values) is None:
-                return read(values, dtype, **options).view(_Table)
-            array = traced(self._scribe, values)
-            same = read is not np.array and (dtype is None or np.dtype(dtype).kind == array.kind)
-            return array if same else array.astype(array.dtype if dtype is None else dtype)
-
-        return made
+def _opaque(value: Any) -> Any:
+    """Sum up a library's object. If it hides what it holds, nothing is equal to the result."""
+    if isinstance(value, types.BuiltinFunctionType) and isinstance(value.__self__, types.ModuleType):
+        return value
+    if isinstance(value, (*_UNCHANGING, types.MemberDescriptorType)) or hasattr(value, "__get__"):
+        return value
+    try:
+        return pickle.dumps(value)
+    except Exception:
+        return object()

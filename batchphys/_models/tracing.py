@@ -1,5 +1,6 @@
 """Run a user's function on traced arrays, and keep what it did."""
 
+import itertools
 import linecache
 import traceback
 from collections.abc import Callable, Mapping
@@ -19,14 +20,15 @@ from .._storage.selection import Group
 from .._trace.operations import MASK, WIDE
 from .._trace.ops import leaves
 from .._trace.recipe import Recipe
+from .adapter import Adapter
 from .calls import blamed_on, require_no_result, require_signed
-from .captures import Adapter, is_users_module
+from .captures import is_users_module
 from .mark import Marked
 from .state import Loads, State
 from .traced import ARGUMENTS, MEMBERS, TIME, Output, Replay, TracedFunction, qualified_name
 
-# Stand-ins for the number of bodies. If a function asks for it, the others show whether it matters.
-_COUNT, _OTHER_COUNTS = 251, (11, 20011)
+# Stand-ins for the number of bodies. If a function asks for it, two others show whether it matters.
+_COUNT, _LARGE_COUNT = 251, 20011
 
 # Calls a function with what it takes, and returns what it gives, as arrays of shape (N, ...), by key.
 Role = Callable[[Callable[..., Any], "TracedState"], Mapping[Any, TracedArray]]
@@ -199,7 +201,8 @@ class _Run:
             adapted = True
         if adapted:
             result = self._once(_COUNT, adapted)
-        for count in _OTHER_COUNTS if self.scribe.count_was_asked else ():
+        small = next(count for count in itertools.count(2) if count not in self.scribe.lengths)
+        for count in (small, _LARGE_COUNT) if self.scribe.count_was_asked else ():
             other = self._once(count, adapted)
             if other.formula != result.formula or other.constants.tobytes() != result.constants.tobytes():
                 raise mixes_rows("a result that depends on the number of bodies, or on chance,")
@@ -207,8 +210,8 @@ class _Run:
 
     def _once(self, count: int, adapted: bool) -> TracedFunction:
         self._handles: dict[Group, Any] = {}
-        scribe = self.scribe = Scribe(self._bodies.dtype, count, self._members)
-        function = Adapter(scribe).adapt(self._function) if adapted else self._function
+        scribe = self.scribe = Scribe(self._bodies.dtype, count, self._members, self._is_per_body)
+        function = Adapter(scribe, self._function).function if adapted else self._function
         arrays = self._role(function, TracedState(scribe, self._bodies))
         results = [
             item
@@ -224,13 +227,18 @@ class _Run:
             qualified_name(self._function),
         )
 
-    def _members(self, scribe: Scribe, index: Any) -> Any:
+    def _is_per_body(self, array: np.ndarray) -> bool:
+        """With one body such an array would broadcast, and so pass for a constant."""
+        own = self._bodies.arrays.values()
+        return array.shape[:1] == (1,) and any(np.may_share_memory(array, rows) for rows in own)
+
+    def _members(self, index: Any) -> Any:
         if not isinstance(index, Group):
             return None
         if not self._any_handles and index._bodies is not self._bodies:
             raise ValueError(f"a handle must be of this world; got {index!r}, of another world")
         if index not in self._handles:
-            self._handles[index] = scribe.memory.read(MEMBERS, len(self._handles), dtype=MASK)
+            self._handles[index] = self.scribe.memory.read(MEMBERS, len(self._handles), dtype=MASK)
         return self._handles[index]
 
 

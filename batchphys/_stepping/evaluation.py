@@ -46,6 +46,7 @@ class Evaluator:
             for stale in self._entries:
                 stale.kernel = None
         kernel = entry.kernel = entry.kernel or self._kernel(entry.function)
+        bodies.reads += 1
         self._time[0] = simulation.clock.time()
         results, names = {}, []
         for index, (key, item, kind) in enumerate(entry.function.outputs):
@@ -68,11 +69,15 @@ class Evaluator:
             if entry.fingerprint == fingerprint:
                 return entry
         culprit = f"the function {getattr(function, '__name__', type(function).__name__)!r}"
+        reads = {bodies: bodies.reads for bodies in self._fingerprint.worlds}
         with self._simulation.occupied():
             entry = _Entry(
                 fingerprint, trace_function(culprit, function, as_observation, self._simulation.bodies)
             )
-        self._entries = [entry, *self._entries[: _MOST_KEPT - 1]]
+        if all(
+            bodies.reads == before for bodies, before in reads.items()
+        ):  # or it holds a world's old values
+            self._entries = [entry, *self._entries[: _MOST_KEPT - 1]]
         return entry
 
     def _kernel(self, function: TracedFunction) -> Kernel:

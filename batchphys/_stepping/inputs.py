@@ -48,6 +48,8 @@ def checked_inputs(simulation: Simulation, inputs: Any, steps: int) -> Inputs | 
                 f"{label} must have a number of rows that divides the {steps} steps; got {len(plan)}"
             )
         plan = np.ascontiguousarray(checks.require_finite(label, plan, len(item)))
+        if len(plan) == 1 and not plan.flags.owndata:  # it may be a view of state that another input sets
+            plan = plan.copy()
         source = Input(USER_STATE + name, per_body)
         width = len(bodies.fields[source.field].default)
         arrays[source.prefix + VALUES] = (

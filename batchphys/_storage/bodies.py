@@ -24,6 +24,7 @@ class Bodies:
         self.version = 0  # changes whenever a kernel may have to be chosen or bound again
         self.membership = 0  # changes whenever bodies come or go
         self.next_id = 0
+        self.reads = 0  # counts them, so that one by a function that is being traced is noticed
         self.owner: Callable[[], Any] = lambda: None  # a weak reference to the world
         self._capacity = 0
         self._ids = np.zeros(0, np.int64)
@@ -67,6 +68,7 @@ class Bodies:
 
     def live(self, name: str) -> np.ndarray:
         """Return the writable (N, ...) view that users get. It turns read-only when bodies come or go."""
+        self.reads += 1
         view = self._live.get(name)
         if view is None:
             view = self._live[name] = self.shaped(name, self.allocate(name)[:, : self.count])
@@ -74,6 +76,7 @@ class Bodies:
 
     def read(self, name: str, rows: Rows | None = None) -> np.ndarray:
         """Return a field as a read-only (n, ...) array, which may be a view."""
+        self.reads += 1
         rows = self.everyone if rows is None else rows
         if name in self.arrays:
             values = self.shaped(name, self.arrays[name][:, rows])
@@ -189,6 +192,7 @@ class StoredColumns(Columns):
     def __init__(
         self, bodies: Bodies, rows: Rows | None = None, instead: Mapping[str, np.ndarray] | None = None
     ) -> None:
+        bodies.reads += 1
         self._bodies, self._instead = bodies, instead or {}
         self._rows = bodies.everyone if rows is None else rows
 
