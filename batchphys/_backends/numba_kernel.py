@@ -18,7 +18,8 @@ from .native import compile_cached, intrinsic
 from .threads import MAX_THREADS, helpers, run_alone
 
 _WORK_PER_THREAD = 850_000  # operations times bytes per number; about 5 microseconds
-_LONG_PROGRAM = 250  # operations
+# Two AVX2 vectors hide each other's latency. More run out of registers, and skip fewer branches.
+_VECTOR_BYTES = 64
 
 _programs: dict[str, Program] = {}
 
@@ -66,14 +67,7 @@ class NumbaKernel(Kernel):
 
 
 def _lanes(program: Program) -> int:
-    """Several hardware vectors hide each other's latency, until a long program runs out of registers.
-
-    A branch is skipped only if no lane takes it, so that also calls for fewer.
-    """
-    branches = any(
-        node.block and not node.block.rare and not node.operands[0].uniform for node in program.block.body
-    )
-    return (64 if branches or program.usual_costs.total() >= _LONG_PROGRAM else 128) // program.dtype.itemsize
+    return _VECTOR_BYTES // program.dtype.itemsize
 
 
 @intrinsic(prefer_literal=True)
