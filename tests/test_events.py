@@ -92,17 +92,15 @@ def test_a_flat_start_from_zero_is_not_a_crossing(make_world):
     assert not hit.occurred.any()
 
 
-@pytest.mark.parametrize(("direction", "stops_again"), [(0, False), (-1, True)])
-def test_rounding_does_not_decide_whether_a_restarted_body_goes_on(
-    make_world, method, direction, stops_again
-):
+@pytest.mark.parametrize("direction", [0, -1])
+def test_rounding_does_not_decide_whether_a_restarted_body_goes_on(make_world, method, direction):
     world = make_world(method=method)
     world.add(positions=np.outer(np.linspace(0.1, 0.5, 30), (0, 0, 1)))
     world.add_event(height, terminal=True, direction=direction)
     assert world.run_until_stopped(1)
     world.set(world.stopped)
     world.step()
-    assert_array_equal(world.stopped, stops_again)
+    assert not world.stopped.any()
 
 
 def test_a_zero_on_the_end_of_a_step_and_a_function_of_time(sinkers):

@@ -154,7 +154,7 @@ def test_the_compiled_euler_step_uses_vector_instructions(dtype):
     world = bp.World(backend="numba", dtype=dtype)
     world.add()
     world.step()
-    ((kernel,),) = world._stepper._kernels.values()
+    ((kernel,),) = (plan._kernels for plan in world._stepper._plans.values())
     # Code from the disk cache cannot be inspected, so compile it again.
     function = numba.cfunc("void(int64, int64, int64, int64)", error_model="numpy")(kernel._function._pyfunc)
     assembly = function._library.get_asm_str()

@@ -8,21 +8,23 @@ from .._trace.operations import WIDE
 from .._trace.ops import (
     Mask,
     Real,
+    Tree,
     any_of,
     converted,
     count_up,
     mapped,
     minimum,
     only_when,
+    select,
     when,
     where,
 )
-from . import rotation
 from .algebra import Vector
 from .columns import TracedColumns
-from .crossing import changes_sign, crossing, known_slopes, snapped
+from .crossing import Passage, Search, Values, is_on_zero, nudged
 from .instant import CLOCK, Fused, Instant, time_in_step
-from .interpolation import NODES, hermite
+from .interpolation import NODES
+from .landing import Landing
 from .transform import Motion
 
 SAMPLE_NODES = "sample_nodes"  # a float64 table of `NODES`
@@ -51,106 +53,110 @@ class Watches(NamedTuple):
     steady_fields: tuple[str, ...]  # what has none
 
 
-class Passage(NamedTuple):
-    """How a body got through a step."""
+class Course(NamedTuple):
+    """How a body got through a step, as events see it."""
 
-    start: Motion
+    flight: Passage  # if it reached a plane, as if there had been none
     end: Motion
-    slopes: Vector  # as in `Solution`
-    smooth: Mask  # whether its path is the method's cubic, or else a line
+    arrival: Real
+    flies: Mask  # whether `flight` is the method's own step
 
-    def widened(self) -> "Passage":
-        """Return the same in float64."""
-        start, end, slopes = mapped(lambda value: converted(value, WIDE), self[:3])
-        return Passage(start, end, slopes, self.smooth)
+    @classmethod
+    def of(
+        cls,
+        start: Motion,
+        end: Motion,
+        slopes: Vector,
+        landing: Landing | None,
+        moving: Mask,
+        cubic_path: bool,
+    ) -> "Course":
+        """Return the course of a step, given what the method and the planes did."""
+        if landing is None:
+            return cls(Passage(start, end, slopes, moving & cubic_path), end, 0.0, moving)
+        start, end = landing.quieted(start, end)
+        arrives = landing.arrival > 0
+        flies = moving & (arrives | (landing.speed_noise <= 0))
+        flown = select(arrives, landing.flight._replace(extra=end.extra), end)
+        return cls(Passage(start, flown, slopes, flies & cubic_path), end, landing.arrival, flies)
 
-    def at(self, fraction: Real, h: Real) -> Motion:
-        """Return the state part of the way."""
-        half = len(self.slopes) // 2
-        rates = Vector(self.slopes[:half]), Vector(self.slopes[half:])
-        known = zip(*map(known_slopes, (self.start, self.end), rates), strict=True)
-
-        def between(start: Real, end: Real) -> Real:
-            slopes = [where(self.smooth, slope * h, end - start) for slope in next(known, ())]
-            first, last = slopes or [end - start] * 2
-            return hermite(start, end, first, last, fraction)
-
-        motion = mapped(between, self.start, self.end)
-        return motion._replace(quaternion=rotation.normalised(motion.quaternion))
-
-
-def find_events(columns: TracedColumns, watches: Watches, passage: Passage, watched: Mask) -> None:
-    """Keep each first crossing of the `watched` bodies, and set back those that a terminal one stops."""
-    starts, ends = (
-        tuple(_value(columns, watches, event, motion, fraction) for event in watches.events)
-        for motion, fraction in ((passage.start, 0.0), (passage.end, 1.0))
-    )
-
-    def after_restart() -> tuple[Real, ...]:
-        columns.write("restarted", (False,))
-        return tuple(snapped(*pair, columns.memory.trace.dtype) for pair in zip(starts, ends, strict=True))
-
-    pairs = list(zip(when(columns.scalar("restarted"), after_restart, starts, rare=True), ends, strict=True))
-    changed = [
-        changes_sign(*pair, event.direction) & watched
-        for event, pair in zip(watches.events, pairs, strict=True)
-    ]
-
-    def locate_and_record() -> None:
-        wide = passage.widened()
-        fractions = [
-            _locate(columns, watches, wide, *found)
-            for found in zip(watches.events, pairs, changed, strict=True)
-        ]
-        timed = list(zip(watches.events, fractions, strict=True))
-        stops_at = functools.reduce(minimum, [fraction for event, fraction in timed if event.terminal], 1.0)
-        for event, fraction in timed:
-            only_when(
-                fraction <= stops_at, functools.partial(_record, columns, watches, wide, event, fraction)
-            )
-
-    only_when(any_of(changed), locate_and_record, rare=True)
+    def search(self, search: Search, cubic_path: bool, has_planes: bool) -> tuple[Real, Real, Passage]:
+        """Return what `Search.run` does."""
+        flight = self.flight if cubic_path else self.flight.curved(self.flies & (search.values.start == 0))
+        return search.run(flight, self.end if has_planes else None, self.arrival)
 
 
-def _value(columns: TracedColumns, watches: Watches, event: Watch, motion: Motion, fraction: Real) -> Real:
-    memory = columns.memory
-    instant = Instant(columns, columns.by_field(motion, watches.extra_fields), time_in_step(memory, fraction))
-    return memory.trace.symbol(event.function(memory, instant)[0])
-
-
-def _state_at(columns: TracedColumns, passage: Passage, fraction: Real) -> Motion:
-    memory = columns.memory
-    motion = passage.at(fraction, memory.lookup(CLOCK, 4, dtype=WIDE)[3])
-    return mapped(lambda value: converted(value, memory.trace.dtype), motion)
-
-
-def _locate(
+def find_events(
     columns: TracedColumns,
     watches: Watches,
-    passage: Passage,
-    event: Watch,
-    ends: tuple[Real, Real],
-    changed: Mask,
-) -> Real:
-    """Return the fraction of the step at a body's first crossing, or infinity."""
-    start, end = (converted(value, WIDE) for value in ends)
+    course: Course,
+    watched: Mask,
+    cubic_path: bool,
+    has_planes: bool,
+) -> None:
+    """Keep each first crossing of the `watched` bodies, and set back those that a terminal one stops."""
+    memory, events = columns.memory, watches.events
+    dtype, (h,) = memory.trace.dtype, memory.lookup(CLOCK, 1, first=3, dtype=WIDE)
 
-    def sample(index: Real, samples: tuple[Real, ...]) -> tuple[Real, ...]:
-        (node,) = columns.memory.lookup(SAMPLE_NODES, 1, first=1, base=index, dtype=WIDE)
-        value = _value(columns, watches, event, _state_at(columns, passage, node), node)
-        return (*samples[1:], converted(value, WIDE))
+    def value(event: Watch, motion: Motion, fraction: Real) -> Real:
+        instant = Instant(
+            columns, columns.by_field(motion, watches.extra_fields), time_in_step(memory, fraction)
+        )
+        return memory.trace.symbol(event.function(memory, instant)[0])
 
-    def search() -> Real:
-        inside = count_up(len(NODES) - 2, sample, (start,) * (len(NODES) - 2))
-        return crossing((start, *inside, end), event.direction)
+    def state_at(path: Passage, fraction: Real) -> Motion:
+        return mapped(lambda x: converted(x, dtype), path.at(fraction, h))
 
-    earlier = columns.scalar(event_field(event.name, "times"))
-    return when(changed & (earlier != earlier), search, math.inf)
+    def sample(event: Watch, path: Passage) -> tuple[Real, ...]:
+        def shift_in(index: Real, samples: tuple[Real, ...]) -> tuple[Real, ...]:
+            (node,) = memory.lookup(SAMPLE_NODES, 1, first=1, base=index, dtype=WIDE)
+            return (*samples[1:], converted(value(event, state_at(path, node), node), WIDE))
+
+        return count_up(len(NODES) - 2, shift_in, (memory.trace.symbol(0.0, WIDE),) * (len(NODES) - 2))
+
+    def after_restart() -> tuple[Values, ...]:
+        columns.write("restarted", (False,))
+        offs = (value(event, nudged(start, dtype), 0.0) for event in events)
+        masks = (is_on_zero(x.start, off, x.flown, dtype) for x, off in zip(plain, offs, strict=True))
+        return tuple(
+            x._replace(start=where(on, 0.0, x.start), restarted=on)
+            for x, on in zip(plain, masks, strict=True)
+        )
+
+    def locate(event: Watch, values: Values) -> tuple[Real, Motion]:
+        def search() -> tuple[Real, Motion]:
+            wide = Search(_widened(values), event.direction, dtype, functools.partial(sample, event))
+            fraction, place, path = _widened(course).search(wide, cubic_path, has_planes)
+            return fraction, state_at(path, place)
+
+        earlier = columns.scalar(event_field(event.name, "times"))
+        return when(
+            values.may_cross(event.direction) & watched & (earlier != earlier), search, (math.inf, start)
+        )
+
+    def locate_and_record() -> None:
+        found = [(event, *locate(event, x)) for event, x in zip(events, all_values, strict=True)]
+        stops_at = functools.reduce(
+            minimum, [fraction for event, fraction, _ in found if event.terminal], 1.0
+        )
+        for crossing in found:
+            only_when(crossing[1] <= stops_at, functools.partial(_record, columns, watches, *crossing))
+
+    start = course.flight.start
+    ends = ((start, 0.0), (course.flight.end, 1.0), (course.end, 1.0))
+    plain = tuple(Values(*(value(event, *end) for end in ends), False) for event in events)  # type: ignore[call-arg]
+    all_values = when(columns.scalar("restarted"), after_restart, plain, rare=True)
+    changed = any_of(x.may_cross(event.direction) for event, x in zip(events, all_values, strict=True))
+    only_when(changed & watched, locate_and_record, rare=True)
 
 
-def _record(columns: TracedColumns, watches: Watches, passage: Passage, event: Watch, fraction: Real) -> None:
+def _widened(tree: Tree) -> Tree:
+    return mapped(lambda x: x if getattr(x, "dtype", bool) == bool else converted(x, WIDE), tree)  # noqa: E721
+
+
+def _record(columns: TracedColumns, watches: Watches, event: Watch, fraction: Real, state: Motion) -> None:
     memory = columns.memory
-    moved = columns.by_field(_state_at(columns, passage, fraction), watches.extra_fields)
+    moved = columns.by_field(state, watches.extra_fields)
     steady = {name: columns.vector(name) for name in watches.steady_fields}
     for name, values in {"times": (time_in_step(memory, fraction),), **moved, **steady}.items():
         columns.write(event_field(event.name, name), values)

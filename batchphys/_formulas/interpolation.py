@@ -1,11 +1,12 @@
 """Interpolation inside a step, and the roots of interpolated values."""
 
 import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from .._trace.ops import Mask, Real, count_up, maximum, minimum, select, where
+from .._trace.ops import Real, count_up, maximum, minimum, select, where
 
 # Chebyshev-Lobatto points, on which a polynomial follows any smooth function closely.
 NODES: list[float] = ((1 - np.cos(np.linspace(0, np.pi, 8))) / 2).tolist()
@@ -19,12 +20,11 @@ def hermite(start: Real, end: Real, first: Real, last: Real, s: Real) -> Real:
     return start + s * (change + (1 - s) * ((1 - s) * (first - change) + s * (change - last)))
 
 
-def hops(samples: Sequence[Real]) -> Mask:
-    """Say whether the polynomial through `samples` at the nodes leaves zero upwards and bends back.
-
-    An interpolant's overshoot on a flat start bends the other way.
-    """
-    return (samples[1] > 0) & (samples[1] / NODES[1] > samples[2] / NODES[2])
+def slope_at_zero(over_time: Sequence[Real]) -> Real:
+    """Return the first slope of a polynomial from zero, given its later samples over their nodes."""
+    later = NODES[1:]
+    weights = (math.prod(other / (other - node) for other in later if other != node) for node in later)
+    return sum(sample * weight for sample, weight in zip(over_time, weights, strict=True))
 
 
 def first_root(samples: Sequence[Real]) -> Real:

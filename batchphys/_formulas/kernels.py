@@ -4,7 +4,7 @@ import math
 
 from .._trace.memory import Memory
 from .._trace.operations import WIDE
-from .._trace.ops import equal, not_, select
+from .._trace.ops import any_of, equal, not_, select
 from . import rotation
 from .algebra import ZERO, Vector
 from .body import Body, wrench
@@ -23,8 +23,11 @@ def motion_state(columns: TracedColumns, turning_rule: str) -> None:
     dt, limit = memory.lookup("drift", 2)
     motion = columns.motion()
     carried, _ = Body(columns).locked(motion).drifted(dt, Turning(turning_rule, limit))
-    still = columns.scalar("static") | columns.scalar("stopped")
-    position, quaternion, *_ = select(still, motion, carried)
+    # Targets come once a frame, for the frame's own time, so they are already the smooth path.
+    aimed = columns.scalar("kinematic") & any_of(x != 0 for x in columns.vector("target_velocities"))
+    pose = select(columns.scalar("static") | columns.scalar("stopped") | aimed, motion, carried)[:2]
+    targets = columns.vector("target_positions"), columns.vector("target_quaternions")
+    position, quaternion = select(columns.scalar("has_target"), targets, pose)
     memory.write("poses", (*position, *quaternion))
 
 

@@ -1,21 +1,26 @@
 """One whole step of one body, as a list of stages."""
 
+import math
 from typing import NamedTuple
 
-from .._trace.ops import Mask, Real, not_, only_when, select, when
+from .._trace.ops import Mask, Real, leaves, not_, only_when, select, when
 from .algebra import ZERO, Vector
 from .body import Body, Loads
 from .columns import TracedColumns
-from .contact.resolve import ContactOptions, resolve_contact
-from .events import Passage, Watches, find_events
+from .contact.manifold import ContactOptions
+from .contact.resolve import resolve_contact
+from .events import Course, Watches, find_events
 from .forcing import Forcing
+from .landing import NO_LANDING, Landing
 from .methods.integrator import Integrator
 from .methods.problem import Problem, Solution
 from .sleep import Sleeper, Wakeful
 from .steering import Controller, Input, steer
 from .transform import Motion, Turning
 
-SLOPES = "slopes"
+SLOPES, LANDING = "slopes", "landing"  # what events that are found in Python are told
+_WILD_TURN = 1.0  # radians a step; past this the attitudes and spins of a method's stages mean nothing
+_EXACTLY = Turning("exp", math.inf)
 
 
 class Variant(NamedTuple):
@@ -62,9 +67,10 @@ def _advance(columns: TracedColumns, variant: Variant, stopped: Mask) -> None:
     modelled = variant.forcing.loads(columns, 0.0, held, own_attitude=True)
     resting = sleeper.resting & not_(modelled.any())  # a load that acts even at rest, unlike drag
     moving = start.movable & not_(resting)
-    slopes = _move(start, sleeper, moving, held, modelled)
+    slopes, landing = _move(start, sleeper, moving, held, modelled)
+    _carry_kinematic(start)
     sleeper.write_rest(resting)
-    _watch(start, moving, slopes)
+    _watch(start, moving, slopes, landing)
 
 
 def _read_start(columns: TracedColumns, variant: Variant, stopped: Mask) -> _Start:
@@ -82,45 +88,75 @@ def _doze(start: _Start) -> Wakeful:
     return Sleeper(start.columns, start.motion, start.movable, start.applied.any())
 
 
-def _move(start: _Start, sleeper: Wakeful, moving: Mask, held: Motion, modelled: Loads) -> Vector:
-    """Integrate, write the result, and return its slopes. A body shows `held` while it does not fly."""
+def _move(
+    start: _Start, sleeper: Wakeful, moving: Mask, held: Motion, modelled: Loads
+) -> tuple[Vector, Landing]:
+    """Integrate, write the result, and say how it went. A body shows `held` while it does not fly."""
     forcing, integrator = start.variant.forcing, start.variant.integrator
     if forcing.pauses or forcing.extra_fields:  # the user's state runs on at rest
         problem, free = _integrate(start, moving, held, modelled)
-        only_when(moving, lambda: _finish(start, sleeper, problem, free))
+        course = when(moving, lambda: _finish(start, sleeper, problem, free), (free.slopes, NO_LANDING))
         _write_extra(start, free.end)
-        return free.slopes
-    unknown = Vector((*ZERO, *ZERO) * 2 if integrator.keeps_rates else ())
-    return when(moving, lambda: _finish(start, sleeper, *_integrate(start, True, held, modelled)), unknown)
+        return course
+    still = Vector((*ZERO, *ZERO) * 2 if integrator.keeps_rates else ()), NO_LANDING
+    return when(moving, lambda: _finish(start, sleeper, *_integrate(start, True, held, modelled)), still)
 
 
 def _integrate(start: _Start, moving: Mask, held: Motion, modelled: Loads) -> tuple[Problem, Solution]:
     """Return the step as it would be with no planes."""
     columns, variant = start.columns, start.variant
-    # A method's stages know nothing of planes, and would show the models a resting body falling.
-    flying = moving & not_(columns.scalar("touching") if variant.contact else False)
 
     def loads_at(fraction: float, motion: Motion) -> Loads:
         extra = select(start.stopped, start.motion.extra, motion.extra)
-        seen = select(flying, motion, held)._replace(extra=extra)
-        loads = variant.forcing.loads(columns, fraction, seen, not variant.contact)
-        return loads.plus(start.applied)
+        seen = _as_models_see(start, moving, held, fraction, motion)._replace(extra=extra)
+        return variant.forcing.loads(columns, fraction, seen, not variant.contact).plus(start.applied)
 
     turning = Turning(variant.integrator.turning.rule, columns.memory.lookup("step", 2)[1])
     problem = Problem(start.body, start.motion, modelled.plus(start.applied), loads_at, start.h, turning)
     return problem, variant.integrator.solve(problem)
 
 
-def _finish(start: _Start, sleeper: Wakeful, problem: Problem, free: Solution) -> Vector:
-    """Meet the planes, write the end of the step, and return its slopes."""
+def _as_models_see(start: _Start, moving: Mask, held: Motion, fraction: float, stage: Motion) -> Motion:
+    """Return a body's state inside the step. The method's `stage` knows nothing of planes or of targets."""
+    columns, dt = start.columns, start.h * fraction
+    touching, changes = False, (*ZERO, *ZERO)
+    if start.variant.contact:
+        touching, changes = moving & columns.scalar("touching"), columns.vector("contact_accelerations")
+        wild = columns.scalar("has_touched") & (held.spin.length() * start.h > _WILD_TURN)
+        stage = select(wild, stage._replace(quaternion=held.quaternion, spin=held.spin), stage)
+
+    def carried_on() -> Motion:
+        linear, angular = select(touching, (Vector(changes[:3]), Vector(changes[3:])), (ZERO, ZERO))
+        velocity, spin = held.velocity.plus_scaled(linear, dt), held.spin.plus_scaled(angular, dt)
+        return held.drifted(dt, _EXACTLY)[0]._replace(velocity=velocity, spin=spin)
+
+    flying = moving & not_(touching)
+    return select(flying, stage, when(touching | _is_driven(start), carried_on, held))
+
+
+def _is_driven(start: _Start) -> Mask:
+    return start.columns.scalar("kinematic") & not_(start.stopped)
+
+
+def _carry_kinematic(start: _Start) -> None:
+    only_when(
+        _is_driven(start), lambda: start.columns.write_motion(start.stored.drifted(start.h, _EXACTLY)[0])
+    )
+
+
+def _finish(start: _Start, sleeper: Wakeful, problem: Problem, free: Solution) -> tuple[Vector, Landing]:
+    """Meet the planes, write the end of the step, and say how it went."""
     columns, variant = start.columns, start.variant
-    solution = resolve_contact(columns, problem, free, variant.contact) if variant.contact else free
+    solution, landing = (
+        resolve_contact(columns, problem, free, variant.contact) if variant.contact else (free, NO_LANDING)
+    )
     columns.write_motion(solution.end)
     only_when(solution.clamped, lambda: columns.write("clamped", (True,)), rare=True)
     sleeper.write_timer(solution.end, start.h)
     if variant.keeps_slopes:
         columns.memory.write(SLOPES, solution.slopes)
-    return solution.slopes
+        columns.memory.write(LANDING, tuple(leaves(landing)) if variant.contact else ())
+    return solution.slopes, landing
 
 
 def _write_extra(start: _Start, end: Motion) -> None:
@@ -130,10 +166,11 @@ def _write_extra(start: _Start, end: Motion) -> None:
         start.columns.write(name, fields[name])
 
 
-def _watch(start: _Start, moving: Mask, slopes: Vector) -> None:
+def _watch(start: _Start, moving: Mask, slopes: Vector, landing: Landing) -> None:
     columns, variant = start.columns, start.variant
     if variant.watches:
-        smooth = moving & not_(columns.scalar("touching")) & variant.integrator.cubic_path
-        passage = Passage(start.stored, columns.motion(variant.forcing.extra_fields), slopes, smooth)
+        cubic_path, has_planes = variant.integrator.cubic_path, bool(variant.contact)
         with columns.memory.trace.setting(label="events"):
-            find_events(columns, variant.watches, passage, not_(start.stopped))
+            end = columns.motion(variant.forcing.extra_fields)
+            course = Course.of(start.stored, end, slopes, landing if has_planes else None, moving, cubic_path)
+            find_events(columns, variant.watches, course, not_(start.stopped), cubic_path, has_planes)

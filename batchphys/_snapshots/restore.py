@@ -197,6 +197,10 @@ def _add_bodies(simulation: Simulation, arrays: dict[str, np.ndarray], count: in
         )
     for name, value in arguments.derived(values, read, bodies.dtype).items():
         bodies.write(name, bodies.everyone, value)
+    if "target_velocities" not in values and bodies.varies(
+        "kinematic"
+    ):  # version 1 never used their velocities
+        changes.end_velocities(bodies, bodies.everyone)
 
 
 def _set_clock(simulation: Simulation, saved: Mapping[str, Any]) -> None:

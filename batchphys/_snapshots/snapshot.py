@@ -14,6 +14,9 @@ from .._storage.clock import Clock
 from .._storage.simulation import LOADS, ModelEntry, Simulation
 
 KIND, VERSION = "world", 2
+_SINCE_VERSION_2 = {
+    f"bodies/{name}" for name in ("contact_accelerations", "impact_speeds", "target_velocities")
+}
 
 Functions = dict[str, dict[str, Callable[..., Any] | None]]  # by the arguments of `World.load`
 
@@ -26,9 +29,9 @@ class Snapshot(NamedTuple):
     functions: Functions
 
 
-def version_of(header: Mapping[str, Any]) -> int:
+def version_of(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> int:
     """Return the oldest format that holds a world, so that as many releases as possible can open it."""
-    return 2 if header.get("controllers") else 1
+    return 2 if header.get("controllers") or not _SINCE_VERSION_2.isdisjoint(arrays) else 1
 
 
 def handle_key(role: str, name: str, index: int) -> str:
@@ -50,6 +53,8 @@ def take(simulation: Simulation) -> Snapshot:
     """Return everything about a world."""
     simulation.require_idle("save, copy or split the world")
     bodies, clock, method = simulation.bodies, simulation.clock, simulation.method
+    if bodies.varies("kinematic"):
+        bodies.allocate("target_velocities")  # without it, a file says that their velocities end
     stale = LOADS - simulation.pending - simulation.acted
     names = array_names(simulation).items()
     arrays = {key: bodies.read(name) for name, key in names if name in bodies.arrays and name not in stale}

@@ -3,12 +3,12 @@
 import numpy as np
 
 from .._formulas import solids
+from .._formulas.contact.manifold import ContactOptions
 from .._formulas.contact.plane import LARGEST_FRICTION
-from .._formulas.contact.resolve import ContactOptions
 from .._storage.simulation import Simulation
 from .hull_tables import hull_table
 
-RESULTS = ("touching", "has_touched", "contact_wrench", "contact_step")
+RESULTS = ("touching", "has_touched", "contact_wrench", "contact_step", "impact_speeds")
 
 
 def contact_options(simulation: Simulation) -> ContactOptions | None:

@@ -1,28 +1,27 @@
 """Find, inside a step, where each body's event functions cross zero, in Python."""
 
+import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backends.rows import allocate_rows
-from .._formulas import rotation
 from .._formulas.algebra import Vector
-from .._formulas.crossing import changes_sign, crossing, known_slopes, snapped
-from .._formulas.events import event_field
-from .._formulas.interpolation import NODES, hermite
-from .._formulas.step import SLOPES
+from .._formulas.crossing import Passage, Search, Values, is_on_zero, nudged
+from .._formulas.events import Course, event_field
+from .._formulas.interpolation import NODES
+from .._formulas.landing import NO_LANDING
+from .._formulas.step import LANDING, SLOPES
 from .._formulas.transform import MOTION_FIELDS, Motion
 from .._models.calls import call_for_values, require_signed
 from .._models.state import State
-from .._storage import planes
 from .._storage.simulation import Simulation
 from .._support.interrupts import uninterrupted
+from .._trace.ops import leaves, mapped
 from .._trace.program import Program
 from .profiler import Profiler
 from .stages import by_field
-
-_PARTS = _, _ATTITUDE, _, _ = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 13)
 
 
 class _Crossings(NamedTuple):
@@ -41,8 +40,13 @@ class Events:
         self._fields = MOTION_FIELDS + simulation.integrated_fields()
         written = program.written.intersection(bodies.arrays)
         self._before = {name: np.empty_like(bodies.arrays[name]) for name in {*written, *self._fields}}
-        slopes = program.arrays[SLOPES].extent if SLOPES in program.arrays else 0
-        self.arrays = {SLOPES: allocate_rows(slopes, bodies.count, bodies.dtype)}
+        extents = {
+            name: program.arrays[name].extent if name in program.arrays else 0 for name in (SLOPES, LANDING)
+        }
+        self.arrays = {
+            name: allocate_rows(rows, bodies.count, bodies.dtype) for name, rows in extents.items()
+        }
+        self._has_planes = bool(simulation.planes)
         self._active = [name for name, event in simulation.events.items() if event.function]
         self._values: dict[str, np.ndarray] | None = None
         self._timed_search = profiler._timed("events", Events._search)  # unbound: no cycle holds the arrays
@@ -55,10 +59,9 @@ class Events:
         """Run one step, and record what crossed in it."""
         simulation = self._simulation
         bodies, clock = simulation.bodies, simulation.clock
-        starts, self._values = (
-            self._values or {name: self._evaluate(name, 0.0) for name in self._active},
-            None,
-        )
+        starts, self._values = self._values, None
+        if starts is None and not self._has_planes:  # with planes, the start depends on how the step goes
+            starts = {name: self._evaluate(name, 0.0) for name in self._active}
         for name, copy in self._before.items():
             copy[...] = bodies.arrays[name]
         steps_before, recorded = clock.steps, False
@@ -74,79 +77,92 @@ class Events:
                     for name, copy in self._before.items():
                         bodies.arrays[name][...] = copy
                     clock.tally[0] = steps_before
-        self._values = ends
+        self._values = None if self._has_planes else ends
 
-    def _evaluate(
-        self, event: str, fraction: float, state: dict[str, np.ndarray] | None = None
-    ) -> np.ndarray:
+    def _evaluate(self, event: str, fraction: float, components: np.ndarray | None = None) -> np.ndarray:
+        """Return a function's values, `fraction` of a step on from now, in the present state or this one."""
         simulation = self._simulation
         function = simulation.events[event].function
         assert function
-        seen = State(simulation.bodies, simulation.clock.time(fraction), state or {})
+        state = {} if components is None else by_field(simulation, self._fields, components)
+        seen = State(simulation.bodies, simulation.clock.time(fraction), state)
         values = np.empty(len(seen))
         values[...] = call_for_values(
             f"event {event!r}", lambda state: require_signed(function(state)), seen, ()
         )
         return values
 
-    def _search(self, starts: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[_Crossings]]:
-        ends = {name: self._evaluate(name, 0.0) for name in self._active}
-        found = []
-        for name, end in ends.items():
-            start = self._snapped(starts[name], end)
-            if len(rows := self._candidates(name, start, end)):
-                found.append(self._locate(name, rows, start, end))
+    def _course(self, rows: Any, dtype: Any) -> Course:
+        simulation = self._simulation
+
+        def motion(arrays: dict[str, np.ndarray]) -> Motion:
+            parts = [Vector(arrays[name][:, rows].astype(dtype, copy=False)) for name in self._fields]
+            return Motion(*parts[:4], Vector(row for part in parts[4:] for row in part))  # type: ignore[call-arg]
+
+        moving, landing = ~simulation.held()[rows], None
+        if self._has_planes:
+            kept = iter(np.where(moving, self.arrays[LANDING][:, rows], 0).astype(dtype))
+            landing = mapped(lambda _: next(kept), NO_LANDING)
+        slopes = Vector(self.arrays[SLOPES][:, rows].astype(dtype, copy=False))
+        ends = motion(self._before), motion(simulation.bodies.arrays)
+        return Course.of(*ends, slopes, landing, moving, simulation.integrator.cubic_path)
+
+    def _search(self, starts: dict[str, np.ndarray] | None) -> tuple[dict[str, np.ndarray], list[_Crossings]]:
+        bodies = self._simulation.bodies
+        restarted = bodies.read("restarted") if "restarted" in bodies.arrays else np.zeros(0, bool)
+        if self._has_planes or restarted.any():
+            with np.errstate(all="ignore"):
+                course = self._course(bodies.everyone, bodies.dtype)
+        ends, found = {}, []
+        for name in self._active:
+            if starts is None:
+                start, end = (
+                    self._evaluate(name, -1.0, _stacked(course.flight.start)),
+                    self._evaluate(name, 0.0, _stacked(course.end)),
+                )
+                flown = (
+                    self._evaluate(name, 0.0, _stacked(course.flight.end)) if course.arrival.any() else end
+                )
+            else:
+                start, flown = starts[name], (end := self._evaluate(name, 0.0))
+            values, ends[name] = Values(start, flown, end, np.zeros(bodies.count, bool)), end
+            if restarted.any():
+                off = self._evaluate(name, -1.0, _stacked(nudged(course.flight.start, bodies.dtype)))
+                with np.errstate(all="ignore"):
+                    on_zero = restarted & is_on_zero(start, off, flown, bodies.dtype)
+                values = values._replace(start=np.where(on_zero, 0.0, start), restarted=on_zero)
+            rows = values.may_cross(self._simulation.events[name].direction).nonzero()[0]
+            rows = rows[
+                np.isnan(bodies.read(event_field(name, "times"), rows)) & ~bodies.read("stopped", rows)
+            ]
+            if len(rows):
+                found.append(
+                    self._locate(name, rows, mapped(functools.partial(np.take, indices=rows), values))
+                )
         return ends, found
 
-    def _snapped(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        bodies = self._simulation.bodies
-        if "restarted" not in bodies.arrays or not (restarted := bodies.read("restarted")).any():
-            return start
-        return np.where(restarted, snapped(start, end, bodies.dtype), start)
-
-    def _candidates(self, name: str, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        read = self._simulation.bodies.read
-        rows = changes_sign(start, end, self._simulation.events[name].direction).nonzero()[0]
-        return rows[np.isnan(read(event_field(name, "times"), rows)) & ~read("stopped", rows)]
-
-    def _locate(self, name: str, rows: np.ndarray, start: np.ndarray, end: np.ndarray) -> _Crossings:
-        """Sample the function at instants that all bodies share, so that it sees one time, as models do."""
-        bodies = self._simulation.bodies
-        path = self._path(rows)
+    def _locate(self, name: str, rows: np.ndarray, values: Values) -> _Crossings:
+        simulation, callers = self._simulation, np.geterr()
+        bodies, h = simulation.bodies, simulation.clock.h
         probe = np.concatenate([bodies.arrays[field][:, : bodies.count] for field in self._fields])
-        state = by_field(self._simulation, self._fields, probe)
-        samples = [start[rows]]
-        for node in NODES[1:-1]:
-            probe[:, rows] = path(node)
-            samples.append(self._evaluate(name, node - 1, state)[rows])
+
+        def sample(path: Passage) -> list[np.ndarray]:
+            """Ask at instants that all bodies share, so that the function sees one time, as models do."""
+            states, samples = _stacked(path.at(np.array(NODES[1:-1])[:, None], h)), []
+            for index, node in enumerate(NODES[1:-1]):
+                probe[:, rows] = states[:, index]
+                with np.errstate(**callers):
+                    samples.append(self._evaluate(name, node - 1, probe)[rows])
+            return samples
+
+        search = Search(values, simulation.events[name].direction, bodies.dtype, sample)
         with np.errstate(all="ignore"):
-            fractions = crossing([*samples, end[rows]], self._simulation.events[name].direction)
-        real = fractions <= 1
-        return _Crossings(name, rows[real], fractions[real], path(fractions)[:, real])
-
-    def _path(self, rows: np.ndarray) -> Callable[[np.ndarray | float], np.ndarray]:
-        """Return some bodies' state as a function of the fraction of the step, at the method's order."""
-        simulation = self._simulation
-        start, end = (
-            np.concatenate([arrays[field][:, rows] for field in self._fields], dtype=np.float64)
-            for arrays in (self._before, simulation.bodies.arrays)
-        )
-        first, last = end - start, end - start
-        if simulation.integrator.cubic_path:
-            smooth = ~(simulation.held()[rows] | planes.touching(simulation, rows))
-            kept = np.split(self.arrays[SLOPES][:, rows], 2)
-            for slope, state, rates in zip((first, last), (start, end), kept, strict=True):
-                motion = Motion(*(Vector(state[part]) for part in _PARTS))
-                known = np.array(known_slopes(motion, Vector(rates)))
-                slope[: len(known), smooth] = known[:, smooth] * simulation.clock.h
-
-        def state_at(fraction: np.ndarray | float) -> np.ndarray:
-            with np.errstate(all="ignore"):
-                state = hermite(start, end, first, last, fraction)
-                state[_ATTITUDE] = rotation.normalised(Vector(state[_ATTITUDE]))
-            return state
-
-        return state_at
+            course = self._course(rows, np.float64)
+            fractions, places, path = course.search(
+                search, simulation.integrator.cubic_path, self._has_planes
+            )
+            states, real = _stacked(path.at(places, h)), np.broadcast_to(fractions <= 1, rows.shape)
+        return _Crossings(name, rows[real], np.broadcast_to(fractions, rows.shape)[real], states[:, real])
 
     def _record(self, found: list[_Crossings]) -> None:
         simulation = self._simulation
@@ -168,3 +184,7 @@ class Events:
                     bodies.arrays[field][:, rows] = value
             if simulation.events[event].terminal:
                 bodies.arrays["stopped"][0, rows] = True
+
+
+def _stacked(motion: Motion) -> np.ndarray:
+    return np.array(leaves(motion))

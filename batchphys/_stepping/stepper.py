@@ -43,9 +43,11 @@ class Stepper:
         if simulation.busy:
             simulation.require_idle("step")
         bodies, clock = simulation.bodies, simulation.clock
-        before, undo_jump, plan = clock.tally.item(), None, None
+        before, finish_moves, plan, completed = clock.tally.item(), None, None, False
         try:
             simulation.busy = True
+            if simulation.planes:
+                bodies.reset("impact_speeds", bodies.everyone)
             if steps:
                 key = simulation.pending if inputs is None else (simulation.pending, inputs.sources)
                 plan = self._plans.get(key)
@@ -57,7 +59,7 @@ class Stepper:
                 if inputs:
                     plan.feed(inputs)
                 if plan.has_kinematic:
-                    undo_jump = profiler._timed("kinematic targets", kinematics.jump)(bodies, steps * h)
+                    finish_moves = profiler._timed("kinematic targets", kinematics.set_off)(bodies, steps * h)
                 if drive:
                     drive(plan)
                 elif steps <= plan.batch:
@@ -66,14 +68,15 @@ class Stepper:
                     self.run_in_batches(plan, steps, progress, steps, lambda: False)
             else:
                 simulation.pending = NO_LOADS
+            completed = True
         finally:
             simulation.busy = False
             done = clock.tally.item() - before
             if done:
                 clock.lag = h
                 simulation.acted, simulation.pending = simulation.pending, NO_LOADS
-            elif undo_jump:
-                undo_jump()
+            if finish_moves:
+                finish_moves(done > 0, completed)
             if inputs and plan:
                 plan.release(inputs)
             if profiler._enabled:
@@ -95,14 +98,15 @@ class Stepper:
                     return
 
     def run_until_held(self, plan: Plan, steps: int, progress: bool) -> None:
-        """Run a plan up to the first step after which no body moves."""
+        """Run a plan up to the first step after which no finite body moves."""
         simulation = self._simulation
         if plan.calls_python or simulation.sleep or simulation.bodies.varies("anchored"):
-            self.run_in_batches(plan, steps, progress, 1, simulation.all_held)
+            self.run_in_batches(plan, steps, progress, 1, simulation.all_done)
             return
         # Only events hold bodies, and then nothing about them changes, so the clock alone can run too far.
-        self.run_in_batches(plan, steps, progress, _STEPS_BETWEEN_LOOKS, simulation.all_held)
-        if simulation.all_held():
+        lost_before = simulation.nonfinite().sum()
+        self.run_in_batches(plan, steps, progress, _STEPS_BETWEEN_LOOKS, simulation.all_done)
+        if simulation.all_done() and simulation.nonfinite().sum() == lost_before:
             simulation.clock.tally[0] = plan.steps_to_last_stop()
 
     def prepare(self, later_features: bool) -> None:

@@ -2,7 +2,7 @@
 
 from .._formulas import solids
 from .._formulas.columns import Layout
-from .._formulas.contact.resolve import ContactOptions
+from .._formulas.contact.manifold import ContactOptions
 from .._formulas.steering import Input
 from .._formulas.step import Variant
 from .._storage.simulation import LOADS, Simulation
@@ -17,7 +17,9 @@ def step_variant(simulation: Simulation, functions: Functions, inputs: tuple[Inp
     bodies, integrator = simulation.bodies, simulation.integrator
     written = [*(("asleep", "sleep_timers") if simulation.sleep else ())]
     if simulation.planes:
-        written += contact_inputs.RESULTS
+        written += contact_inputs.RESULTS + ("contact_accelerations",) * integrator.symmetric_contact
+    if bodies.varies("kinematic"):
+        written.append("target_velocities")
     if simulation.events and "stopped" in bodies.arrays:
         written.append("restarted")
     if bodies.varies("decay_rates") and (simulation.planes or not integrator.continuous_damping):

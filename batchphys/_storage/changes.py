@@ -11,7 +11,7 @@ from .._geometry.meshes import MeshData
 from .._support import checks
 from .._support.interrupts import uninterrupted
 from . import arguments, likeness
-from .bodies import Rows, count_of
+from .bodies import Bodies, Rows, count_of
 from .quick_reset import try_to_write
 from .selection import Group
 from .simulation import Simulation
@@ -53,6 +53,14 @@ def change(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> None
         bodies.reset("has_target", rows)
     if "kinematic" in written:  # it may be moved before it is next stepped
         bodies.reset("touching", rows)
+        if bodies.varies("kinematic"):  # a dynamic body that is taken in hand stops
+            end_velocities(bodies, rows)
+    if "target_velocities" in bodies.arrays:
+        for name, lent in zip(
+            MOTION_FIELDS[2:], np.split(bodies.arrays["target_velocities"], 2), strict=True
+        ):
+            if name in written:
+                lent[:, rows] = 0
     if not written or not _MOTION.isdisjoint(written):
         _restart(simulation, rows)
 
@@ -70,6 +78,12 @@ def copy(
     _restart(simulation, rows)
     for name, value in remembered.items():
         simulation.bodies.write(name, rows, value)
+
+
+def end_velocities(bodies: Bodies, rows: Rows) -> None:
+    """Have the present velocities of kinematic bodies become zero when the next call runs a step."""
+    velocities = [bodies.arrays[name][:, rows] for name in MOTION_FIELDS[2:]]
+    bodies.allocate("target_velocities")[:, rows] = np.concatenate(velocities)
 
 
 def remove(simulation: Simulation, rows: Rows) -> None:

@@ -70,6 +70,7 @@ FIELDS: dict[str, Field] = {
     "target_positions": field(_ZERO),
     "target_quaternions": field(_IDENTITY),
     # What steps leave behind
+    "target_velocities": field(_ZERO + _ZERO),  # those of a kinematic body that end with its call
     "clamped": field(False, always=True, resets=True),
     "asleep": field(False),
     "sleep_timers": field(0.0),
@@ -79,6 +80,8 @@ FIELDS: dict[str, Field] = {
     "has_touched": field(False, resets=True),
     "contact_wrench": field(_ZERO + _ZERO, resets=True),
     "contact_step": field(1.0),  # the length of the step that the remembered impulses belong to
+    "contact_accelerations": field(_ZERO + _ZERO, resets=True),  # in the last step, if that had no impact
+    "impact_speeds": field(0.0, resets=True),
     # Worked out from the parameters
     "gyroscopic_ratios": field(_ZERO, always=True, saved=False),
     "static": field(False, saved=False, settled=True),

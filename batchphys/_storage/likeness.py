@@ -16,7 +16,7 @@ from .fields import FIELDS
 from .simulation import Simulation
 
 _OF_A_BODY = [name for name, field in FIELDS.items() if field.settled or (field.always and not field.resets)]
-_OF_CONTACT = ("touching", "has_touched", "contact_wrench", "contact_step", MEMORY)
+_OF_CONTACT = ("touching", "has_touched", "contact_wrench", "contact_step", "contact_accelerations", MEMORY)
 
 
 def bodies_like(
@@ -32,6 +32,7 @@ def bodies_like(
             raise ValueError(f"like has the state {name!r} of shape {shape}, so this world must have it too")
     state = [*MOTION_FIELDS, *(USER_STATE + name for name in source.user_state)]
     names = [name for name in _OF_A_BODY if name in theirs.arrays or name in ours.arrays] + state[4:]
+    names += {"target_velocities"}.intersection([*theirs.arrays, *ours.arrays])
     values: dict[str, Any] = {name: np.array(theirs.read(name, rows)) for name in names}
     for name in target.user_state.keys() - source.user_state.keys():
         field = ours.fields[USER_STATE + name]

@@ -116,10 +116,19 @@ class Simulation:
         """Return the bodies that steps do not move: static, kinematic, asleep or stopped."""
         return self.bodies.read("anchored") | self.bodies.read("stopped") | self.asleep()
 
-    def all_held(self) -> bool:
-        """Say whether steps move no body at all."""
+    def nonfinite(self, rows: Rows | None = None) -> np.ndarray:
+        """Return whose state holds a NaN or an infinity."""
+        rows = self.bodies.everyone if rows is None else rows
+        finite = [np.isfinite(self.bodies.arrays[name][:, rows]) for name in self.state_fields()]
+        return np.logical_not(np.concatenate(finite).all(axis=0))
+
+    def all_done(self) -> bool:
+        """Say whether every body is held, or is no longer finite."""
         read = self.bodies.read
-        return bool((read("anchored") | read("stopped") | read("asleep")).all() and self.held().all())
+        held = read("anchored") | read("stopped") | read("asleep")
+        if not held.all() and not self.nonfinite(slice(first := int(held.argmin()), first + 1))[0]:
+            return False  # as in nearly every step, at little cost
+        return bool(self.nonfinite(np.flatnonzero(~self.held())).all())
 
     def state_fields(self) -> list[str]:
         """Return the fields of a body's full state, the user's included."""

@@ -202,11 +202,7 @@ class WorldBodies(WorldBase):
     @property
     def nonfinite(self) -> np.ndarray:
         """Whose state holds a NaN or an infinity: a read-only mask, shape (N,). `set` recovers them."""
-        bodies = self._simulation.bodies
-        finite = [
-            np.isfinite(bodies.arrays[name][:, : len(self)]) for name in self._simulation.state_fields()
-        ]
-        return frozen(np.logical_not(np.concatenate(finite).all(axis=0)))
+        return frozen(self._simulation.nonfinite())
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

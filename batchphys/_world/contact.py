@@ -64,6 +64,14 @@ class WorldContact(WorldBase):
         return planes.touching(self._simulation)
 
     @property
+    def impact_speeds(self) -> np.ndarray:
+        """Each body's hardest arrival at a plane during the last call, in m/s along its normal, shape (N,).
+
+        It is that of the point that hit, and 0 for a body that only flew, rested, rolled or slid.
+        """
+        return np.array(self._simulation.bodies.read("impact_speeds"))
+
+    @property
     def contact_forces(self) -> np.ndarray:
         """The mean force of all planes over each body's last step, in N, world axes, shape (N, 3)."""
         return planes.contact_wrench(self._simulation)[:, :3]

@@ -28,7 +28,7 @@ class WorldKeeping(WorldBase):
             No suffix is added.
         """
         header, arrays, _ = take(self._simulation)
-        write_archive(file, KIND, version_of(header), {**header, "arrays": sorted(arrays)}, arrays)
+        write_archive(file, KIND, version_of(header, arrays), {**header, "arrays": sorted(arrays)}, arrays)
 
     @classmethod
     def load(

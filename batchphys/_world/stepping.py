@@ -31,8 +31,8 @@ class WorldStepping(WorldBase):
     ) -> None:
         """Run whole steps of `fixed_dt`.
 
-        Applied forces and torques act in all of them, and are then cleared. Kinematic bodies jump to their
-        targets first. After Ctrl-C, all bodies are at the same completed step.
+        Applied forces and torques act in all of them, and are then cleared. Kinematic bodies move to their
+        targets. After Ctrl-C, all bodies are at the same completed step.
 
         Parameters
         ----------
@@ -116,6 +116,8 @@ class WorldStepping(WorldBase):
     def run_until_stopped(self, time_limit: float, *, progress: bool = True) -> bool:
         """Step until every dynamic body is stopped by an event or asleep. It counts as one call of `step`.
 
+        A body that is no longer finite counts as done, and the call then gives one `RuntimeWarning`.
+
         Parameters
         ----------
         time_limit : float
@@ -132,12 +134,20 @@ class WorldStepping(WorldBase):
         simulation.require_idle("step")
         time_limit = checks.number("time_limit", time_limit, least=0)
         steps = math.ceil(countable_steps("time_limit", time_limit, simulation.fixed_dt) - NEARLY_A_STEP)
-        steps = 0 if simulation.all_held() else steps
+        may_wake = simulation.models and simulation.asleep().any()  # which only a step can tell
+        steps = 0 if simulation.all_done() and not may_wake else steps
         stepper = self._stepper
         stepper.advance(
             steps, simulation.fixed_dt, drive=lambda plan: stepper.run_until_held(plan, steps, progress)
         )
-        return simulation.all_held()
+        if lost := np.count_nonzero(simulation.nonfinite()):
+            warnings.warn(
+                f"{lost:,} of {len(self):,} bodies hold a NaN or an infinity, and were counted as done. "
+                "world.nonfinite says which. The usual cause is a step that is too long for a force model.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return simulation.all_done()
 
     def motion_states(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the poses to draw, which move smoothly although frames and steps do not line up.
@@ -214,9 +224,9 @@ class WorldStepping(WorldBase):
     def move_kinematic(
         self, positions: ArrayLike | None = None, quaternions: ArrayLike | None = None, where: Where = None
     ) -> None:
-        """Give kinematic bodies the poses to jump to when a step next runs.
+        """Give kinematic bodies the poses to reach by the end of the next call that runs a step.
 
-        Their velocities become the jump, by the shortest arc, divided by the time that the call runs.
+        They move there at constant velocity and spin, by the shortest arc, and then stay.
 
         Parameters
         ----------

@@ -1,6 +1,8 @@
 """Tell an impact from a rest, and say how fast a body may bounce."""
 
-from ..._trace.ops import Mask, Real, maximum, minimum, sqrt, where
+from typing import NamedTuple
+
+from ..._trace.ops import Mask, Real, any_of, maximum, minimum, select, sqrt, when, where
 from ..algebra import Vector
 from ..methods.problem import Problem
 from ..transform import Motion
@@ -12,6 +14,16 @@ _RESTING_STEPS = 2.0
 _CLOSED_SLACK = 0.02  # of the impact speed: a point that the sweeps leave this near the plane has hit it
 # Taking all the energy of a lift would freeze a body that is only just starting to move.
 _MOST_ENERGY_TAKEN, _LEAST_SPEED_KEPT = 0.2, 0.9
+_APART_ROUNDINGS = 8.0  # a gap of fewer times its own rounding is that of a body on the plane
+_AT_ONCE = 1e-30  # the fraction of an arrival at the very start, since zero stands for none
+
+
+class Arrival(NamedTuple):
+    """How a body reached the planes in one step."""
+
+    fraction: Real = 0.0  # of the step, for the first point; zero if none arrived
+    speed: Real = 0.0  # along the normal, of the fastest
+    struck: Mask = False
 
 
 class Impact:
@@ -22,25 +34,75 @@ class Impact:
         self._body, self._start, self._h, self._lag = problem.body, problem.start, problem.h, lag
         self.kick = free.velocity - self._start.velocity  # from gravity and all other forces
 
-    def strikes(self, plane: PlaneView, point: Contact) -> Mask:
+    def incoming(self, plane: PlaneView) -> Twist:
+        """Return the velocities at the start, in a plane's axes."""
+        return self._true_twist(self._start).turned(plane.axes)
+
+    def strikes(self, point: Contact, motion: Twist) -> Mask:
         """Say whether a point comes in too fast to be resting."""
         # The whole kick counts, not its part along the normal: against a wall that part is zero.
-        return self._approach(plane, point) > self.kick.length() * _RESTING_STEPS
+        return -point.directions[2].dot(motion) > self.kick.length() * _RESTING_STEPS
+
+    def strikes_in_step(self, plane: PlaneView, point: Contact, gap: Real) -> Mask:
+        """Say whether it also gets there about now."""
+        near = self._approach(plane, point) * (self._h * _RESTING_STEPS) > gap
+        return self.strikes(point, self.incoming(plane)) & near
+
+    def is_on_plane(self, point: Contact, gap: Real, motion: Twist) -> Mask:
+        """Say whether a point rests within a step's fall of a plane, or has just hit it."""
+        closed = -point.directions[2].dot(motion) * _CLOSED_SLACK
+        return gap <= where(self.strikes(point, motion), closed, self.kick.length()) * self._h
+
+    def arrival(
+        self,
+        plane: PlaneView,
+        points: list[Contact],
+        gaps: list[Real],
+        loaded: list[Mask],
+        rounding: Real,
+        other: Arrival,
+    ) -> Arrival:
+        """Add to `other` the arrival of those `loaded` points that were not on this plane already."""
+        struck = [self.strikes(point, self.incoming(plane)) for point in points]
+        arriving = [
+            on & (hit | (gap > rounding * _APART_ROUNDINGS))
+            for on, hit, gap in zip(loaded, struck, gaps, strict=True)
+        ]
+
+        def measure() -> Arrival:
+            result = other
+            for point, gap, arrives, hit in zip(points, gaps, arriving, struck, strict=True):
+                approach, speed = self._approach(plane, point), self._speed_at_plane(plane, point, gap)
+                # A method whose velocities lag moves in a line, at the velocity of the end of the step.
+                mean = approach + self._fall(plane) * self._lag if self._lag else (approach + speed) * 0.5
+                fraction = maximum(minimum(gap / (mean * self._h), 1.0), _AT_ONCE)
+                earlier = (result.fraction <= 0) | (fraction < result.fraction)
+                found = Arrival(
+                    where(earlier, fraction, result.fraction),
+                    maximum(speed, result.speed),
+                    result.struck | hit,
+                )
+                result = select(arrives & (mean > 0), found, result)
+            return result
+
+        return when(any_of(arriving), measure, other, rare=True)
 
     def bounce(self, plane: PlaneView, point: Contact, gap: Real, landed: Twist) -> tuple[Real, Mask]:
         """Return the least speed at which a point must leave, and whether it has hit the plane."""
         restitution = plane.restitution * self._body.columns.scalar("restitution")
-        fall, approach = -plane.normal.dot(self.kick), self._approach(plane, point)
-        # The speed at the plane follows from v^2 = u^2 + 2 a s, wherever in the step that is reached.
-        speed = sqrt(maximum(approach * approach + gap * fall * (2.0 / self._h), 0.0))
-        slack = maximum(gap / self._h + point.directions[2].dot(landed), 0.0)
-        hit = (
-            (restitution > 0)
-            & (approach > 0)
-            & (speed > self._restitution_threshold(plane))
-            & (slack <= speed * _CLOSED_SLACK)
-        )
-        return where(hit, restitution * speed + fall * self._lag, -slack), hit
+        approach, speed = self._approach(plane, point), self._speed_at_plane(plane, point, gap)
+        slack = maximum(gap / self._h + point.directions[2].dot(landed) + point.bias[2], 0.0)
+        hit = (restitution > 0) & (approach > 0) & (speed > self._restitution_threshold(plane))
+        hit = hit & (slack <= speed * _CLOSED_SLACK)
+        return where(hit, restitution * speed + self._fall(plane) * self._lag, -slack), hit
+
+    def _fall(self, plane: PlaneView) -> Real:
+        return -plane.normal.dot(self.kick)
+
+    def _speed_at_plane(self, plane: PlaneView, point: Contact, gap: Real) -> Real:
+        """It follows from v^2 = u^2 + 2 a s, wherever in the step the plane is reached."""
+        approach = self._approach(plane, point)
+        return sqrt(maximum(approach * approach + gap * self._fall(plane) * (2.0 / self._h), 0.0))
 
     def share_that_gains_no_energy(self, end: Motion, change: Twist) -> Real:
         """Restitution at several points with friction can create energy, so such a bounce is cut short."""
@@ -82,7 +144,7 @@ class Impact:
         return Twist(motion.velocity.plus_scaled(self.kick, self._lag), motion.spin)
 
     def _approach(self, plane: PlaneView, point: Contact) -> Real:
-        return -point.directions[2].dot(self._true_twist(self._start).turned(plane.axes))
+        return -point.directions[2].dot(self.incoming(plane))
 
     def _restitution_threshold(self, plane: PlaneView) -> Real:
         """Return the speed below which a touch is a rest."""

@@ -43,6 +43,7 @@ class Patch(NamedTuple):
     enabled: tuple[Mask, ...]
     feature: Real  # positive
     lowest: Real  # the exact Z of the shape's lowest point
+    later_arms: tuple[Vector, ...] = ()  # where the same points are after a turn
 
 
 class Solid:
@@ -55,15 +56,26 @@ class Solid:
         self.point_count = max(_POINTS_OF.get(kind, 4) for kind in kinds)
         self.reach = self._by_kind(self._reach, 0.0)  # no point is further from the centre of mass
 
-    def patch(self, axes: Matrix, load: Vector) -> Patch:
+    def patch(self, axes: Matrix, load: Vector, turn: Matrix | None = None) -> Patch:
         """Return the points. `axes` turns body axes into the plane's; `load` is how the body is pushed."""
 
         def padded(kind: int) -> Patch:
-            patch = self._patch(kind, axes, load)
-            spare = self.point_count - len(patch.arms)
-            return patch._replace(arms=patch.arms + (ZERO,) * spare, enabled=patch.enabled + (False,) * spare)
+            arms, enabled, feature, lowest, later = self._patch(kind, axes, load, turn)
+            if turn and not later:  # corners turn with the body, whereas a round shape rolls under its points
+                later = tuple(turn @ arm for arm in arms)
+            spare = self.point_count - len(arms)
+            return Patch(
+                arms + (ZERO,) * spare,
+                enabled + (False,) * spare,
+                feature,
+                lowest,
+                later + (ZERO,) * spare if turn else (),
+            )
 
-        return self._by_kind(padded, Patch((ZERO,) * self.point_count, (False,) * self.point_count, 1.0, 0.0))
+        nowhere = (ZERO,) * self.point_count
+        return self._by_kind(
+            padded, Patch(nowhere, (False,) * self.point_count, 1.0, 0.0, nowhere if turn else ())
+        )
 
     def _by_kind(self, compute: Callable[[int], Any], result: Any) -> Any:
         if len(self._kinds) == 1:
@@ -81,21 +93,22 @@ class Solid:
             return self._hull.reach() * radius
         return radius if kind in (solids.POINT, solids.SPHERE) else radius + length * 0.75
 
-    def _patch(self, kind: int, axes: Matrix, load: Vector) -> Patch:
+    def _patch(self, kind: int, axes: Matrix, load: Vector, turn: Matrix | None) -> Patch:
         radius, _, length = self._sizes
         if kind in (solids.POINT, solids.SPHERE):
-            return Patch((_DOWN * radius,), (True,), 1.0, -radius)
+            return Patch((_DOWN * radius,), (True,), 1.0, -radius, (_DOWN * radius,))
         if kind == solids.BOX:
             return _box(axes, self._sizes * 0.5)
         if kind == solids.CAPSULE:
             half = axes.T[2] * (length * 0.5)
-            return Patch(
-                (_DOWN * radius - half, _DOWN * radius + half), (True, True), 1.0, -radius - abs(half[2])
+            now, later = (
+                (_DOWN * radius - x, _DOWN * radius + x) for x in (half, turn @ half if turn else half)
             )
+            return Patch(now, (True, True), 1.0, -radius - abs(half[2]), later)
         if kind == solids.CYLINDER:
-            return _frustum(axes, load, (length * -0.5, radius), (length * 0.5, radius))
+            return _frustum(axes, load, turn, (length * -0.5, radius), (length * 0.5, radius))
         if kind == solids.CONE:
-            return _frustum(axes, load, (length * -0.25, radius), (length * 0.75, 0.0))
+            return _frustum(axes, load, turn, (length * -0.25, radius), (length * 0.75, 0.0))
         assert self._hull
         return _hull(self._hull, axes, radius)
 
@@ -112,7 +125,9 @@ def _box(axes: Matrix, half_sizes: Vector) -> Patch:
     return Patch(arms, (True,) * 4, feature, -(abs(x[2]) + abs(y[2]) + abs(z[2])))
 
 
-def _frustum(axes: Matrix, load: Vector, bottom: tuple[Real, Real], top: tuple[Real, Real]) -> Patch:
+def _frustum(
+    axes: Matrix, load: Vector, turn: Matrix | None, bottom: tuple[Real, Real], top: tuple[Real, Real]
+) -> Patch:
     """Four points round the rim that it stands on, or the lowest of each rim. An end is (height, radius)."""
     axis = axes.T[2]
     ax, ay, az = axis
@@ -122,22 +137,35 @@ def _frustum(axes: Matrix, load: Vector, bottom: tuple[Real, Real], top: tuple[R
     level = select(
         sideways.dot(sideways) > load.dot(load) * _SIDEWAYS_LOAD, (sideways, 3.0), (axes.T[0], 6.0)
     )
-    outward, rule = select(
-        tilt_squared > _LEVEL_TILT, (Vector((ax * az, ay * az, -tilt_squared)), 0.0), level
-    )
+    tilted = tilt_squared > _LEVEL_TILT
+    outward, rule = select(tilted, (_downhill(axis), 0.0), level)
     outward = rotation.normalised(outward)
-
-    def rim(end: tuple[Real, Real], direction: Vector) -> Vector:
-        return (axis * end[0]).plus_scaled(direction, end[1])
-
     on_bottom, on_top = az > _STANDING, (az < -_STANDING) & (top[1] > 0)
     standing = on_bottom | on_top
-    end, across = select(on_top, top, bottom), axis.cross(outward)
-    second = select(standing, rim(end, across), rim(top, outward))
+    end = select(on_top, top, bottom)
+
+    def arms(axis: Vector, outward: Vector) -> tuple[Vector, ...]:
+        def rim(end: tuple[Real, Real], direction: Vector) -> Vector:
+            return (axis * end[0]).plus_scaled(direction, end[1])
+
+        across = axis.cross(outward)
+        second = select(standing, rim(end, across), rim(top, outward))
+        return rim(end, outward), second, rim(end, -outward), rim(end, -across)
+
     lowest = minimum(*(az * height - sqrt(tilt_squared) * radius for height, radius in (bottom, top)))
     feature = where(on_bottom, 2.0, where(on_top, 3.0, 1.0)) + rule
-    arms = (rim(end, outward), second, rim(end, -outward), rim(end, -across))
-    return Patch(arms, (True, True, standing, standing), feature, lowest)
+    later = (
+        arms(turn @ axis, select(tilted, rotation.normalised(_downhill(turn @ axis)), outward))
+        if turn
+        else ()
+    )
+    return Patch(arms(axis, outward), (True, True, standing, standing), feature, lowest, later)
+
+
+def _downhill(axis: Vector) -> Vector:
+    """Return the direction from the centre of a rim about this axis to its lowest point, not normalised."""
+    x, y, z = axis
+    return Vector((x * z, y * z, -(x * x + y * y)))
 
 
 def _hull(hull: Hull, axes: Matrix, scale: Real) -> Patch:

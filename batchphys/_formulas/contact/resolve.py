@@ -1,52 +1,42 @@
-"""Correct a free step for the planes: land, move, bounce, and come out of any plane."""
+"""Correct a free step for the planes: land, move, come out of any plane, and then hold or bounce."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
-from ..._trace.ops import Mask, Real, any_of, equal, maximum, minimum, repeat, select, when, where
+from ..._trace.ops import Mask, Real, maximum, not_, only_when, precision, select, when, where
 from .. import rotation
-from ..algebra import ZERO, Matrix, Vector
+from ..algebra import ZERO, Vector
+from ..body import Loads
 from ..columns import TracedColumns
+from ..landing import Landing
 from ..methods.euler import euler_step
-from ..methods.integrator import Integrator
 from ..methods.problem import Problem, Solution
+from ..spinning import turn_keeping_energy
 from ..transform import Motion
-from . import solver
 from .impact import Impact
-from .plane import AFTER_IMPACT, APART, LARGEST_FRICTION, PlaneView, over_planes
-from .points import Patch, Solid
+from .manifold import ContactOptions, Manifold, Midway, Outcome, Surroundings
+from .plane import PlaneView, over_planes
+from .points import Solid
 from .push_out import pushed_out
-from .solver import AXES, Contact, Friction, Mobility, Twist
+from .solver import Twist
 
-_MOST_SWEEPS = 16.0  # a warm start needs one or two; an impact may use them all
-# Between several planes the balance is harder to find, and is best sought in many short turns.
-_MOST_ROUNDS, _SWEEPS_PER_ROUND = 64.0, 4.0
-
-
-class ContactOptions(NamedTuple):
-    """What shapes the contact stage of a step."""
-
-    kinds: tuple[int, ...]
-    bounces: bool
-    resists_rolling: bool
-    integrator: Integrator
-
-
-class _Outcome(NamedTuple):
-    motion: Twist
-    impulse: Twist = Twist()
-    load: Real = 0.0  # the sum of the normal impulses
-    change: Real = 0.0
-    bounces: Mask = False
-    resistance: Vector = ZERO  # the torque impulse against rolling and spinning
+# What the sweeps leave of a velocity that should be zero: a share of a step's fall, and a gap's rounding.
+_NOISE_OF_KICK, _NOISE_ULPS = 1e-3, 32
 
 
 def resolve_contact(
     columns: TracedColumns, problem: Problem, free: Solution, options: ContactOptions
-) -> Solution:
-    """Return the end of the step, given how it would end with no planes."""
+) -> tuple[Solution, Landing]:
+    """Return the end of the step, given how it would end with no planes; and how it came to that."""
     memory, start = columns.memory, problem.start
-    end = _without_unstable_precession(columns, problem, free.end, options.integrator.stable_turn)
+    kind = _SymmetricStep if options.integrator.symmetric_contact else _Step
+    too_fast = columns.scalar("has_touched") & (
+        start.spin.length() * problem.h > options.integrator.stable_turn
+    )
+    end, slopes = when(
+        too_fast,
+        lambda: _with_slopes(problem, free, kind.fast_flight(problem, free)),
+        (free.end, free.slopes),
+        rare=True,
+    )
+    free = free._replace(end=end, slopes=slopes)
     solid = Solid(columns, options.kinds)
     speeds = start.velocity.length() + end.velocity.length() + end.spin.length() * solid.reach
     within = solid.reach + speeds * problem.h
@@ -56,217 +46,190 @@ def resolve_contact(
 
     nearby = over_planes(memory, lambda plane, count: count + where(is_near(plane), 1.0, 0.0), 0.0)
 
-    def touch() -> tuple[Motion, Mask]:
-        return _Step(columns, problem, end, options, solid, is_near, nearby > 1).run(free.clamped)
+    def touch() -> tuple[Motion, Mask, Real, Real]:
+        impact = Impact(problem, end, options.integrator.velocity_lag)
+        extent = solid.reach + end.velocity.length() * problem.h
+        around = Surroundings(
+            columns, options, problem.body, solid, impact, problem.h, extent, is_near, nearby > 1
+        )
+        return kind(around, problem, free).run()
 
-    end, clamped = when((nearby > 0) | columns.scalar("touching"), touch, (end, free.clamped))
-    return free._replace(end=end, clamped=clamped)
+    untouched = (end, free.clamped, 0.0, 0.0)
+    end, clamped, arrival, noise = when((nearby > 0) | columns.scalar("touching"), touch, untouched)
+    spin_noise = where(solid.reach > 0, noise / solid.reach, 0.0)
+    landing = Landing(free.end._replace(extra=Vector()), arrival, noise, spin_noise)
+    return free._replace(end=end, clamped=clamped), landing
 
 
-def _without_unstable_precession(
-    columns: TracedColumns, problem: Problem, end: Motion, stable_turn: float
-) -> Motion:
-    """Drop the gyroscopic term of a body that a plane has spun faster than the method can follow.
-
-    Every method's error can then add energy without bound, whereas a steady spin keeps it exactly.
-    """
-
-    def steady() -> Motion:
-        stable = euler_step(problem, "none").end
-        return end._replace(quaternion=stable.quaternion, spin=stable.spin)
-
-    too_fast = problem.start.spin.length() * problem.h > stable_turn
-    return when(columns.scalar("has_touched") & too_fast, steady, end, rare=True)
+def _with_slopes(problem: Problem, free: Solution, end: Motion) -> tuple[Motion, Vector]:
+    """Return another end, with the spin's slopes made those of a line to it."""
+    slopes, half = list(free.slopes), len(free.slopes) // 2
+    for first in (3, half + 3) if slopes else ():
+        slopes[first : first + 3] = (end.spin - problem.start.spin) * (1.0 / problem.h)
+    return end, Vector(slopes)
 
 
 class _Step:
-    """The step of a body near a plane. Impulses are per unit mass, and act at its starting pose."""
+    """The first-order step of a body near a plane: all the loads, impulses at the start, and a drift."""
 
-    def __init__(
-        self,
-        columns: TracedColumns,
-        problem: Problem,
-        free: Motion,
-        options: ContactOptions,
-        solid: Solid,
-        is_near: Callable[[PlaneView], Mask],
-        near_several: Mask,
-    ) -> None:
-        self._columns, self._problem, self._free, self._options = columns, problem, free, options
-        self._solid, self._is_near, self._near_several = solid, is_near, near_several
-        self._memory, self._body, self._start, self._h = (
-            columns.memory,
-            problem.body,
-            problem.start,
-            problem.h,
-        )
-        self._axes = rotation.matrix(self._start.quaternion)
-        _, self._inverse_inertia = self._body.constrain_spin(self._body.axes(self._start.quaternion), ZERO)
-        self._impact = Impact(problem, free, lag=options.integrator.velocity_lag)
+    def __init__(self, around: Surroundings, problem: Problem, free: Solution) -> None:
+        self._around, self._problem, self._free = around, problem, free
+        self._start, self._body, self._h = problem.start, problem.body, problem.h
+        self._manifold = Manifold(around, problem.start)
 
-    def run(self, clamped: Mask) -> tuple[Motion, Mask]:
-        """Return the end of the step and whether its turn was clamped, and record the contact."""
+    @staticmethod
+    def fast_flight(problem: Problem, free: Solution) -> Motion:
+        """Return the free step of a body that a plane has spun faster than the method can follow.
+
+        The gyroscopic term could then add energy without bound, whereas a steady spin keeps it exactly.
+        """
+        steady = euler_step(problem, "none").end
+        return free.end._replace(quaternion=steady.quaternion, spin=steady.spin)
+
+    def run(self) -> tuple[Motion, Mask, Real, Real]:
+        """Record the contact. Return the end, whether its turn was clamped, and two parts of a `Landing`."""
+        around, free = self._around, self._free
+        columns, impact = around.columns, around.impact
         landing = self._land()
         touching = landing.load > 0
-        end, clamped = when(touching, lambda: self._moved(landing.motion), (self._free, clamped))
-        position = pushed_out(self._memory, self._body, self._solid, end)
+        bounces = landing.bounces & touching & around.options.bounces
+        end, clamped = when(touching, lambda: self._moved(landing.motion), (free.end, free.clamped))
+        position = pushed_out(columns.memory, self._body, around.solid, end)
         lift = position - end.position
-        lifted = self._columns.scalar("has_touched") & lift.is_nonzero()  # starting inside is free
-        end = when(
-            lifted, lambda: self._impact.less_energy_of_lift(end, lift, landing.resistance), end
-        )._replace(position=position)
-        impulse = landing.impulse
-        if self._options.bounces:
-            end, impulse = when(
-                landing.bounces & touching, lambda: self._bounce(landing, end), (end, impulse)
-            )
-        per_impulse = self._body.mass / self._h
-        self._columns.write(
-            "contact_wrench", (*(impulse.linear * per_impulse), *(impulse.angular * per_impulse))
+        end, held = self._hold(end, position, touching & not_(bounces))
+        lifted = columns.scalar("has_touched") & lift.is_nonzero()  # starting inside is free
+        resistance = landing.resistance + held.resistance
+        end = when(lifted, lambda: impact.less_energy_of_lift(end, lift, resistance), end)
+        end, impulse = end._replace(position=position), landing.impulse.plus(held.impulse)
+        end, impulse = when(bounces, lambda: self._bounce(landing, end), (end, impulse))
+        self._record(end, impulse, landing)
+        scale = sum(map(abs, position)) + around.solid.reach
+        noise = impact.kick.length() * _NOISE_OF_KICK + scale * (
+            _NOISE_ULPS * float(precision(scale).eps) / self._h
         )
-        self._columns.write("touching", (touching,))
-        self._columns.write("has_touched", (touching | self._columns.scalar("has_touched"),))
-        self._columns.write("contact_step", (self._h,))
-        return end, clamped
+        return end, clamped, *select(touching, (landing.arrival.fraction, noise), (0.0, 0.0))
 
-    def _unhindered(self) -> Twist:
-        """Return the velocities that the body would move with if no plane pushed."""
-        velocity, spin = self._free.velocity, self._free.spin
-        if not self._options.integrator.velocity_lag:
-            # The free spin belongs to the attitude at the end, so its body rates are what carries over.
-            spin = self._axes @ (rotation.matrix(self._free.quaternion).T @ spin)
-            # Such a method has also damped the fall that the plane is about to prevent.
-            velocity = velocity.plus_scaled(self._impact.kick, self._body.linear_decay * self._h * -0.5)
-        return Twist(velocity, spin)
-
-    def _land(self) -> _Outcome:
-        """Solve from last step's impulses. Starting from nothing, a body would creep down a ramp."""
-
-        def visit(plane: PlaneView, total: tuple[Twist, Twist]) -> tuple[Twist, Twist]:
-            def recall() -> tuple[Twist, Twist]:
-                patch = self._patch(plane)
-                warm = equal(patch.feature, plane.feature())
-                usable = (warm & enabled for enabled in (self._options.resists_rolling, *patch.enabled))
-                impulses = tuple(
-                    select(*pair, ZERO) for pair in zip(usable, self._impulses(plane), strict=True)
-                )
-                plane.remember_impulses(impulses)
-                impulse = solver.total_impulse(patch.arms, impulses)
-                response = self._mobility(plane).response(impulse)
-                return total[0].plus(impulse.turned(plane.axes.T)), total[1].plus(
-                    response.turned(plane.axes.T)
-                )
-
-            near = self._is_near(plane)
-            plane.remember_feature(where(near, plane.feature(), APART))
-            return when(near, recall, total)
-
-        motion = self._unhindered()
-        impulse, response = over_planes(self._memory, visit, (Twist(), Twist()))
-        # Use no more of them than lowers the kinetic energy, or an unconverged solve would act as a spring.
-        stretch, stiffness = self._h / self._columns.scalar("contact_step"), impulse.dot(response)
-        share = where(stiffness > 0, minimum(maximum(-impulse.dot(motion) / stiffness, 0.0), stretch), 0.0)
-        return self._solve(motion.plus_scaled(response, share), share, None)
-
-    def _solve(self, motion: Twist, share: Real, landed: Twist | None) -> _Outcome:
-        """Solve plane by plane until they agree: for the landing or, given that, for the bounce.
-
-        `motion` includes `share` of the remembered impulses.
-        """
-
-        def one_round(state: tuple[_Outcome, Real]) -> tuple[tuple[_Outcome, Real], Mask]:
-            previous, rounds = state
-            included = where(rounds > 1, 1.0, share)
-
-            def visit(plane: PlaneView, outcome: _Outcome) -> _Outcome:
-                return when(
-                    self._is_near(plane), lambda: self._solve_plane(plane, outcome, included, landed), outcome
-                )
-
-            outcome = over_planes(self._memory, visit, _Outcome(previous.motion))
-            unsettled = self._near_several & solver.is_unsettled(outcome.change, outcome.load, outcome.motion)
-            return (outcome, rounds + 1.0), unsettled & (rounds < _MOST_ROUNDS)
-
-        return repeat(self._h > 0, one_round, (_Outcome(motion), 1.0))[0]
-
-    def _solve_plane(
-        self, plane: PlaneView, outcome: _Outcome, share: Real, landed: Twist | None
-    ) -> _Outcome:
-        patch, mobility = self._patch(plane), self._mobility(plane)
-        pairs = zip(patch.arms, patch.enabled, strict=True)
-        points = [Contact(solver.point_directions(arm), mobility, enabled) for arm, enabled in pairs]
-        # Aiming just inside lets an event at the plane see the body arrive.
-        extent = self._solid.reach + self._free.velocity.length() * self._h
-        height = plane.height(self._start.position) + plane.rounding(self._start.position, extent)
-        gaps = [maximum(height + arm[2], 0.0) for arm in patch.arms]
-        # Each point may close its own gap, and no more. Depth is left to `pushed_out`.
-        targets = [gap * (-1.0 / self._h) for gap in gaps]
-
-        def rebounds(motion: Twist) -> list[tuple[Real, Mask]]:
-            return [self._impact.bounce(plane, *pair, motion) for pair in zip(points, gaps, strict=True)]
-
-        if landed is not None:
-            targets = [target for target, _ in rebounds(landed.turned(plane.axes))]
-
-        before = tuple(impulse * share for impulse in self._impulses(plane))
-        entering = outcome.motion.turned(plane.axes)
-        pressed = any_of(
-            enabled & ((point.directions[2].dot(entering) < target) | (impulse[2] > 0))
-            for point, target, impulse, enabled in zip(
-                points, targets, before[1:], patch.enabled, strict=True
-            )
-        )
-        sweeps = where(pressed, where(self._near_several, _SWEEPS_PER_ROUND, _MOST_SWEEPS), 0.0)
-        leaving, after = solver.solve(
-            points, targets, mobility, self._friction(plane), entering, before, sweeps, self._solid.reach
-        )
-        impulse = solver.total_impulse(patch.arms, after)
-        plane.remember_impulses(after)
-
-        bounces = False
-        if landed is None:
-            loaded = zip(after[1:], points, strict=True)
-            struck = any_of(
-                (impulse[2] > 0) & self._impact.strikes(plane, point) for impulse, point in loaded
-            )
-            feature = where(struck, AFTER_IMPACT, patch.feature)  # an impact is no guess for the next step
-            plane.remember_feature(where(impulse.linear[2] > 0, feature, APART))
-            bounces = any_of(hit & on for (_, hit), on in zip(rebounds(leaving), patch.enabled, strict=True))
-        return _Outcome(
-            outcome.motion.plus(leaving.plus_scaled(entering, -1.0).turned(plane.axes.T)),
-            outcome.impulse.plus(impulse.turned(plane.axes.T)),
-            outcome.load + impulse.linear[2],
-            outcome.change + solver.change_between(entering, leaving, self._solid.reach),
-            outcome.bounces | (self._options.bounces & bounces),
-            plane.axes.T.add_product(outcome.resistance, after[0]),
-        )
+    def _land(self) -> Outcome:
+        return self._manifold.land(Twist(self._free.end.velocity, self._free.end.spin), None)
 
     def _moved(self, motion: Twist) -> tuple[Motion, Mask]:
-        start = self._start._replace(velocity=motion.linear, spin=motion.angular, extra=self._free.extra)
+        start = self._start._replace(velocity=motion.linear, spin=motion.angular, extra=self._free.end.extra)
         return self._body.locked(start).drifted(self._h, self._problem.turning)
 
-    def _bounce(self, landing: _Outcome, end: Motion) -> tuple[Motion, Twist]:
-        bounce = self._solve(landing.motion, 1.0, landing.motion)
-        change = bounce.motion.plus_scaled(landing.motion, -1.0)
-        share = self._impact.share_that_gains_no_energy(end, change)
+    def _hold(self, end: Motion, position: Vector, staying: Mask) -> tuple[Motion, Outcome]:
+        """Return the end after any impulses that act there, at `position`."""
+        return end, Outcome(Twist())
+
+    def _late_kick(self, motion: Twist) -> Twist:
+        """Add what the loads give after the flight."""
+        return motion
+
+    def _bounce(self, landing: Outcome, end: Motion) -> tuple[Motion, Twist]:
+        before = self._late_kick(landing.motion)
+        bounce = self._manifold.bounce(before, landing.motion)
+        change = bounce.motion.plus_scaled(before, -1.0)
+        share = self._around.impact.share_that_gains_no_energy(end, change)
         velocity, spin = Twist(end.velocity, end.spin).plus_scaled(change, share)
         impulse = landing.impulse.plus_scaled(bounce.impulse.plus_scaled(landing.impulse, -1.0), share)
         return self._body.locked(end._replace(velocity=velocity, spin=spin)), impulse
 
-    def _patch(self, plane: PlaneView) -> Patch:
-        return self._solid.patch(plane.axes.times(self._axes), plane.axes @ self._impact.kick)
+    def _record(self, end: Motion, impulse: Twist, landing: Outcome) -> None:
+        columns, touching, per_impulse = self._around.columns, landing.load > 0, self._body.mass / self._h
+        columns.write("contact_wrench", (*(impulse.linear * per_impulse), *(impulse.angular * per_impulse)))
+        columns.write("touching", (touching,))
+        columns.write("has_touched", (touching | columns.scalar("has_touched"),))
+        columns.write("contact_step", (self._h,))
 
-    def _impulses(self, plane: PlaneView) -> tuple[Vector, ...]:
-        torque, *at_points = plane.impulses(self._solid.point_count)
-        return (torque if self._options.resists_rolling else ZERO, *at_points)
+        def note_impact() -> None:
+            columns.write("impact_speeds", (maximum(columns.scalar("impact_speeds"), landing.arrival.speed),))
 
-    def _mobility(self, plane: PlaneView) -> Mobility:
-        locked = plane.axes.spread(Vector(where(lock, 1.0, 0.0) for lock in self._body.linear_locks))
-        linear = Matrix(free - row for free, row in zip(AXES, locked, strict=True))
-        return Mobility(linear, plane.axes.times(self._inverse_inertia).times(plane.axes.T))
+        only_when(landing.arrival.speed > 0, note_impact)
 
-    def _friction(self, plane: PlaneView) -> Friction:
-        sliding, rolling = self._columns.scalar("friction"), self._columns.scalar("rolling_friction")
-        products = plane.friction * sliding, plane.rolling * rolling, plane.spinning * rolling
-        sliding, rolling, spinning = (minimum(product, LARGEST_FRICTION) for product in products)
-        return Friction(sliding, rolling, spinning, resists=self._options.resists_rolling)
+
+class _SymmetricStep(_Step):
+    """The second-order step, which reads the same backwards, as RATTLE does (Andersen 1983).
+
+    Half the loads; impulses that hold the points at the middle of the step; the free flight; the other half;
+    and impulses that hold the points at the end. Without that symmetry, whatever rolls or spins falls over.
+    """
+
+    @staticmethod
+    def fast_flight(problem: Problem, free: Solution) -> Motion:
+        """Turn it in a way that keeps its energy and its angular momentum at any speed."""
+        start = problem.start
+        quaternion, spin = _flight(
+            problem, start.quaternion, _spun(problem, problem.loads, start, start.spin), problem.h
+        )
+        spin = _spun(problem, free.last_loads, start._replace(quaternion=quaternion, spin=spin), spin)
+        return free.end._replace(quaternion=quaternion, spin=spin)
+
+    def _land(self) -> Outcome:
+        problem, start = self._problem, self._start
+        acceleration = self._body.damped_acceleration(problem.loads.force, start.velocity)
+        motion = Twist(
+            start.velocity.plus_scaled(acceleration, self._h * 0.5),
+            _spun(problem, problem.loads, start, start.spin),
+        )
+
+        def fly_midway(spin: Vector) -> Midway:
+            quaternion, later = _flight(problem, start.quaternion, spin, self._h * 0.5)
+            return Midway(
+                rotation.matrix(rotation.multiply(quaternion, rotation.conjugate(start.quaternion))),
+                spin,
+                later,
+            )
+
+        return self._manifold.land(motion, fly_midway)
+
+    def _moved(self, motion: Twist) -> tuple[Motion, Mask]:
+        start = self._body.locked(self._start._replace(velocity=motion.linear, spin=motion.angular))
+        quaternion, spin = _flight(self._problem, start.quaternion, start.spin, self._h)
+        position = start.position.plus_scaled(start.velocity, self._h)
+        return self._kicked_late(
+            Motion(position, quaternion, start.velocity, spin, self._free.end.extra)
+        ), False
+
+    def _late_kick(self, motion: Twist) -> Twist:
+        kicked = self._kicked_late(self._start._replace(velocity=motion.linear, spin=motion.angular))
+        return Twist(kicked.velocity, kicked.spin)
+
+    def _kicked_late(self, flown: Motion) -> Motion:
+        # Damping acts on the velocities at the end, which the change so far predicts.
+        loads, start = self._free.last_loads, self._start
+        acceleration = self._body.damped_acceleration(loads.force, flown.velocity * 2.0 - start.velocity)
+        spin = _spun(self._problem, loads, flown, flown.spin * 2.0 - start.spin)
+        return flown._replace(velocity=flown.velocity.plus_scaled(acceleration, self._h * 0.5), spin=spin)
+
+    def _hold(self, end: Motion, position: Vector, staying: Mask) -> tuple[Motion, Outcome]:
+        free = Twist(end.velocity, end.spin)
+        held = when(
+            staying, lambda: Manifold(self._around, end._replace(position=position)).hold(free), Outcome(free)
+        )
+        return self._body.locked(end._replace(velocity=held.motion.linear, spin=held.motion.angular)), held
+
+    def _record(self, end: Motion, impulse: Twist, landing: Outcome) -> None:
+        super()._record(end, impulse, landing)
+        columns = self._around.columns
+        changes = (*(end.velocity - self._start.velocity), *(end.spin - self._start.spin))
+        sustained = (landing.load > 0) & not_(landing.arrival.struck)
+        columns.write("contact_accelerations", tuple(where(sustained, x / self._h, 0.0) for x in changes))
+
+
+def _spun(problem: Problem, loads: Loads, state: Motion, damped: Vector) -> Vector:
+    """Return a state's spin after half a step of the torques, and of damping on the spin `damped`."""
+    body, axes = problem.body, problem.body.axes(state.quaternion)
+    acceleration = body.damped_angular_acceleration(axes, loads, ZERO)
+    return axes.add_product(
+        state.spin.plus_scaled(damped, body.angular_decay * (problem.h * 0.5)),
+        acceleration * (problem.h * 0.5),
+    )
+
+
+def _flight(problem: Problem, quaternion: Vector, spin: Vector, dt: Real) -> tuple[Vector, Vector]:
+    """Return the attitude and the spin after turning freely."""
+    body = problem.body
+    attitude, rates = turn_keeping_energy(
+        body.to_principal(quaternion), body.axes(quaternion).T @ spin, body.moments, dt
+    )
+    quaternion = body.from_principal(attitude)
+    return quaternion, body.axes(quaternion) @ rates

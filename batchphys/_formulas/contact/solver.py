@@ -53,6 +53,7 @@ class Contact:
 
     def __init__(self, directions: tuple[Twist, ...], mobility: Mobility, enabled: Mask) -> None:
         self.directions, self.enabled = directions, enabled
+        self.bias = ZERO  # what its velocity will gain in flight
         self._responses = x, y, z = [mobility.response(direction) for direction in directions]
         # One mass for both tangents keeps friction opposite to the slip, whichever way X and Y point.
         # That of the most mobile direction, the larger eigenvalue, never overshoots.
@@ -72,7 +73,10 @@ class Contact:
 
     def resist(self, motion: Twist, impulse: Vector, limit: Real) -> tuple[Twist, Vector]:
         """Bring the speed along X and Y towards zero, keeping the total impulse in a disc."""
-        slip = Vector(direction.dot(motion) for direction in self.directions[:2])
+        slip = Vector(
+            direction.dot(motion) + bias
+            for direction, bias in zip(self.directions[:2], self.bias, strict=False)
+        )
         wanted = Vector(impulse[:2]).plus_scaled(-slip, self._tangent_mass)
         floor = multiply_add(limit, limit, float(precision(limit).tiny))
         total = wanted * (limit / sqrt(maximum(wanted.dot(wanted), floor)))

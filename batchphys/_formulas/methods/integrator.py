@@ -20,7 +20,7 @@ class Integrator(NamedTuple):
 
     name: str  # files hold it
     solve: Callable[[Problem], Solution]
-    # The turn of one step, in radians, past which its gyroscopic term can add energy without bound.
+    # The turn of one step, in radians, past which a body that a plane has spun is turned in a safer way.
     stable_turn: float
     turning: Turning = Turning("exp", math.inf)  # how it carries an attitude on at constant spin
     # Whether its path inside a step is a cubic that leaves and arrives at the body's velocities, or a line.
@@ -29,11 +29,12 @@ class Integrator(NamedTuple):
     # Whether damping is a term of the acceleration, or a factor on the velocities in each step.
     continuous_damping: bool = True
     partial_locks: bool = False  # whether it can lock one or two axes of rotation
+    symmetric_contact: bool = True  # whether contact is of second order, which needs `last_loads`
     velocity_lag: float = 0.0  # the part of a step by which its velocities trail its positions
 
 
-VERLET = Integrator("verlet", verlet_step, stable_turn=0.4)
-RK4 = Integrator("rk4", rk4_step, stable_turn=1.0, keeps_rates=True)
+VERLET = Integrator("verlet", verlet_step, stable_turn=0.2)
+RK4 = Integrator("rk4", rk4_step, stable_turn=0.2, keeps_rates=True)
 
 
 @functools.lru_cache(maxsize=64)
@@ -48,5 +49,6 @@ def euler(gyroscopic: str, max_angular_step: float | None, rotation: str) -> Int
         cubic_path=False,
         continuous_damping=False,
         partial_locks=True,
+        symmetric_contact=False,
         velocity_lag=0.5,
     )

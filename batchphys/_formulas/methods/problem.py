@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..._trace.ops import Mask, Real
-from ..algebra import Vector
+from ..algebra import ZERO, Vector
 from ..body import Body, Loads
 from ..transform import Motion, Turning
 
@@ -27,3 +27,4 @@ class Solution(NamedTuple):
     clamped: Mask = False
     # Derivatives of (velocity, spin, extra) at the start and the end, if events need them.
     slopes: Vector = Vector()
+    last_loads: Loads = Loads(ZERO, ZERO)  # at the end, if the method asks for them

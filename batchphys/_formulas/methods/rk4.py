@@ -42,8 +42,9 @@ def rk4_step(problem: Problem) -> Solution:
     for fraction, weight in ((0.5, 2.0), (0.5, 2.0), (1.0, 1.0)):
         point = moved(slope, h * fraction)
         motion, axes = as_motion(point)
-        slope = slope_at(point, axes, loads_at(fraction, motion))
+        loads = loads_at(fraction, motion)
+        slope = slope_at(point, axes, loads)
         total = tuple(part.plus_scaled(term, weight) for part, term in zip(total, slope, strict=True))
     end, axes = as_motion(moved(total, h / 6))
     slopes = (*first[2], *(start_axes @ first[3]), *first[4], *slope[2], *(axes @ slope[3]), *slope[4])
-    return Solution(end, slopes=Vector(slopes))
+    return Solution(end, slopes=Vector(slopes), last_loads=loads)

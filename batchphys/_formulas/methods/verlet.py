@@ -1,12 +1,8 @@
 """A symplectic splitting: kick, free rotation, kick (Dullweber, Leimkuhler and McLachlan 1997)."""
 
-from ..._trace.ops import Real
-from .. import rotation
-from ..algebra import Vector, determinant
+from ..spinning import turn_axis_by_axis
 from ..transform import Motion
 from .problem import Problem, Solution
-
-_SPLITTING = ((0, 0.5), (1, 0.5), (2, 1.0), (1, 0.5), (0, 0.5))  # principal axis, and share of the step
 
 
 def verlet_step(problem: Problem) -> Solution:
@@ -23,7 +19,7 @@ def verlet_step(problem: Problem) -> Solution:
     extra = start.extra.plus_scaled(loads.extra_rates, half)
 
     position = start.position.plus_scaled(velocity, h)
-    attitude, rates = _rotate_freely(body.to_principal(start.quaternion), rates, body.moments, h)
+    attitude, rates = turn_axis_by_axis(body.to_principal(start.quaternion), rates, body.moments, h)
     quaternion = body.from_principal(attitude)
     axes = body.axes(quaternion)
 
@@ -38,26 +34,6 @@ def verlet_step(problem: Problem) -> Solution:
     velocity = velocity.plus_scaled(body.damped_acceleration(loads.force, predicted_velocity), half)
     rates = rates.plus_scaled(body.damped_angular_acceleration(axes, loads, predicted_rates), half)
     return Solution(
-        Motion(position, quaternion, velocity, axes @ rates, extra.plus_scaled(loads.extra_rates, half))
+        Motion(position, quaternion, velocity, axes @ rates, extra.plus_scaled(loads.extra_rates, half)),
+        last_loads=loads,
     )
-
-
-def _rotate_freely(attitude: Vector, rates: Vector, moments: Vector, h: Real) -> tuple[Vector, Vector]:
-    """Turn about one principal axis at a time. Each turn is exact, and keeps the world's angular momentum."""
-    momentum = list(rates.times(moments))
-    half_angle_per_momentum = [h * 0.5 / moment for moment in moments]
-    for axis, share in _SPLITTING:
-        half_angle = momentum[axis] * (half_angle_per_momentum[axis] * share)
-        sinc, cosine = rotation.sinc_and_cos(half_angle * half_angle)
-        sine = half_angle * sinc
-        turn = Vector((*(sine if i == axis else 0.0 for i in range(3)), cosine))
-        attitude = rotation.multiply(attitude, turn)
-        # Seen from the body, the momentum turns back by the whole angle.
-        twice_sine = sine + sine
-        full_sine, full_cosine = twice_sine * cosine, determinant(1.0, twice_sine, sine, 1.0)
-        i, j = (axis + 1) % 3, (axis + 2) % 3
-        momentum[i], momentum[j] = (
-            Vector((full_cosine, full_sine)).dot((momentum[i], momentum[j])),
-            determinant(full_cosine, full_sine, momentum[i], momentum[j]),
-        )
-    return attitude, Vector(momentum).over(moments)
