@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from .._support.archives import check_format, replacing
+from .._support.archives import check_format
 from .._support.extras import require
+from .._support.replacing import replacing
 from .fields import QUANTITIES, missing_value
 from .layout import BODY, FIELD, KIND, VERSION, check_layout, is_bulky, is_framed
 from .transaction import Transaction

@@ -4,16 +4,15 @@ import io
 import json
 import math
 import os
-import shutil
-import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
+
+from .replacing import replacing
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
@@ -34,29 +33,6 @@ def write_archive(
             np.savez(stream, **members)
     else:
         np.savez(file, **members)
-
-
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """Open a new file that takes the place of `path` only once it is complete and on the disk."""
-    target = Path(os.path.realpath(path))
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"file {os.fspath(path)!r} must be in a folder that exists")
-    if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
-        with open(target, "wb") as stream:
-            yield stream
-        return
-    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with open(temporary, "xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, temporary)
-        os.replace(temporary, target)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 @contextmanager

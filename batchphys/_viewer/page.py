@@ -18,7 +18,7 @@ from .._recording.recording import Recording
 from .._storage.bodies import listed
 from .._storage.selection import Where, select_rows
 from .._support import checks
-from .._support.archives import replacing
+from .._support.replacing import replacing
 from .._world.base import WorldBase
 from . import overlay
 from .colours import Colouring
