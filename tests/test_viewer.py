@@ -198,10 +198,8 @@ def test_bodies_too_small_to_see_are_magnified_and_it_says_so(played):
 
 
 def test_show_leaves_no_server_prints_nothing_and_does_not_step(make_world, tmp_path, monkeypatch, capfd):
-    servers, server_type = [], viser.ViserServer
-    monkeypatch.setattr(
-        viser, "ViserServer", lambda **given: servers.append(server_type(**given)) or servers[-1]
-    )
+    servers, start = [], page_module.start_server
+    monkeypatch.setattr(page_module, "start_server", lambda port: servers.append(start(port)) or servers[-1])
     world = make_world()
     world.add()
     view = bp.show(world, tmp_path / "page.html")
@@ -267,7 +265,7 @@ def test_the_live_view_keeps_to_the_clock_and_drops_no_step(make_world, monkeypa
     world, clock = make_world(), [0.0]
 
     class Time:
-        monotonic = staticmethod(lambda: clock[0])
+        perf_counter = staticmethod(lambda: clock[0])
         sleep = staticmethod(lambda seconds: clock.append(clock.pop() + seconds))
 
     monkeypatch.setattr("batchphys._viewer.live.time", Time)

@@ -1,8 +1,11 @@
 """The viewer in a real browser, judged by its pixels."""
 
+import functools
+import http.server
 import io
 import os
 import shutil
+import threading
 import time
 
 import numpy as np
@@ -128,3 +131,30 @@ def test_the_live_view_follows_the_world_and_obeys_its_controls(page, world):
         view.url.removeprefix("http://") in url for url in page.requests if not url.startswith("data:")
     )
     assert not page.errors
+
+
+@pytest.fixture
+def notebook(tmp_path):
+    """The address of another server on this machine, which serves `tmp_path`."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_another_page_can_frame_the_live_view_but_not_connect_to_it(page, world, notebook, tmp_path):
+    import viser
+
+    opens = """([url, protocol]) => new Promise(answer => {
+        const socket = new WebSocket(url, protocol);
+        socket.onopen = () => answer(true);
+        socket.onerror = () => answer(false);
+    })"""
+    with bp.LiveView(world, port=0) as view:
+        (tmp_path / "index.html").write_text(view._repr_html_())
+        page.goto(notebook)
+        assert "2 bodies" in page.frame_locator("iframe").locator("#batchphys-legend").inner_text()
+        socket = [view.url.replace("http", "ws"), f"viser-v{viser.__version__}"]
+        assert page.frames[1].evaluate(opens, socket)
+        assert not page.evaluate(opens, socket)

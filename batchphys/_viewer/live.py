@@ -20,6 +20,7 @@ from .colours import Colouring, given_values
 from .figures import Figures
 from .framing import Framing
 from .legend import legend, scale_notes
+from .origins import as_origins
 from .page import inline_frame
 from .server import HOST, start_server, stop_server
 from .stage import Frame, Stage
@@ -46,6 +47,9 @@ class LiveView:
         Keep the median of the bodies' positions in the middle. The page has a box for it.
     port : int
         On 127.0.0.1. If it is taken, the next free one is used. 0 is any.
+    origins : str or sequence of str
+        Addresses of other pages that may connect, such as ``"https://hub.example.org"`` for a proxy. The
+        view's own page needs none, in a notebook or through a port forwarded to localhost.
     """
 
     def __init__(
@@ -60,6 +64,7 @@ class LiveView:
         height: int = 500,
         follow: bool = False,
         port: int = 8080,
+        origins: str | Iterable[str] = (),
     ) -> None:
         self._world = require_world(world)
         bodies = world._simulation.bodies
@@ -77,7 +82,7 @@ class LiveView:
         self._meshes: list[bytes] = []
         self._drawn_meshes: list[bytes] = []
 
-        self._server = start_server(port)
+        self._server = start_server(port, as_origins(origins))
         self._finalizer = weakref.finalize(self, stop_server, self._server)
         try:
             figures, frame = self._look(parts)
@@ -152,11 +157,11 @@ class LiveView:
         speed = checks.positive_number("speed", speed)
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function; got {callback!r}")
-        last = time.monotonic()
+        last = time.perf_counter()  # `monotonic` ticks only once a frame on Windows
         try:
             while left > 0 and self._finalizer.alive:
-                time.sleep(max(last + _FRAME_SECONDS - time.monotonic(), 0))
-                before, last = last, time.monotonic()
+                time.sleep(max(last + _FRAME_SECONDS - time.perf_counter(), 0))
+                before, last = last, time.perf_counter()
                 if not self.paused:
                     if callback:
                         callback(self._world)
