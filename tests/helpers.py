@@ -97,9 +97,11 @@ def run_python(code):
 @contextlib.contextmanager
 def compiling(expected):
     """Check whether the block has Numba compile anything, or fetch it from the disk."""
-    caching = pytest.importorskip("numba.core.caching")
+    pytest.importorskip("numba")
+    from batchphys._backends.disk_cache import DiskCache
+
     with mock.patch.object(
-        caching.Cache, "load_overload", autospec=True, side_effect=caching.Cache.load_overload
+        DiskCache, "load_overload", autospec=True, side_effect=DiskCache.load_overload
     ) as load:
         yield
     assert load.called == expected

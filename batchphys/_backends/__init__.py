@@ -1,30 +1,12 @@
 """The two ways to run a program: NumPy array operations, or one compiled loop."""
 
 import functools
-import importlib.util
 from typing import Any
 
-from .._support.checks import one_of
 from .._support.extras import require
+from . import fingerprints  # noqa: F401  it must see the files now, before anyone can change them
 from .kernel import Kernel
 from .numpy_kernel import NumpyKernel
-
-
-def numba_installed() -> bool:
-    """Say whether Numba can be found, without loading it."""
-    try:
-        return importlib.util.find_spec("numba") is not None
-    except ImportError:
-        return False
-
-
-def resolve_backend(backend: str) -> str:
-    """Return "numpy" or "numba" for a user's choice, or raise if it cannot be had."""
-    if one_of("backend", backend, ("auto", "numpy", "numba")) == "auto":
-        return "numba" if numba_installed() else "numpy"
-    if backend == "numba":
-        kernel_type(backend)
-    return backend
 
 
 @functools.cache

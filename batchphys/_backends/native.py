@@ -1,22 +1,42 @@
-"""Compiling with Numba's disk cache, and the few machine operations that Numba does not offer."""
+"""Compiling through the disk cache, and the few machine operations that Numba does not offer."""
 
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import extending, njit, types
+from numba.core import ccallback, sigutils
+
+from .disk_cache import DiskCache
+from .fingerprints import COMPILER
 
 _WORD = ir.IntType(64)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy"}  # division by zero gives inf, and raises nothing
 
 intrinsic: Any = extending.intrinsic  # its stubs keep the first parameter, which callers do not pass
 
 
-def compile_cached(compiler: Callable[..., Any], signature: str, function: Any, **options: Any) -> Any:
-    """Compile `function` now, through the disk cache unless there is nowhere to write one."""
-    try:
-        return compiler(signature, cache=True, error_model="numpy", **options)(function)
-    except (RuntimeError, OSError):
-        return compiler(signature, error_model="numpy", **options)(function)
+def compile_function(
+    signature: str, function: Any, made_from: tuple[str, ...] = COMPILER, *, nogil: bool = False
+) -> Any:
+    """Compile `function` now, for Python to call. It may use only code of the subpackages `made_from`."""
+    compiled: Any = njit(nogil=nogil, **_OPTIONS)(function)
+    compiled._cache = DiskCache(_describe(signature, function), made_from)
+    compiled.compile(signature)
+    compiled.disable_compile()
+    return compiled
+
+
+def compile_callback(signature: str, function: Any) -> Any:
+    """Compile `function` now, as a C function with an `address`. Its name must tell what it captures."""
+    compiled: Any = ccallback.CFunc(function, sigutils.normalize_signature(signature), {}, dict(_OPTIONS))
+    compiled._cache = DiskCache(_describe(signature, function), COMPILER)
+    compiled.compile()
+    return compiled
+
+
+def _describe(signature: str, function: Any) -> str:
+    return f"{function.__module__}.{function.__qualname__} {signature}"
 
 
 def _atomic(emit: Callable[..., Any], operands: int) -> tuple[Any, Callable[..., Any]]:

@@ -4,15 +4,16 @@ In NumPy, resetting a few bodies is a hundred small calls, which together take l
 thousands. These only ever accept input. Whatever they decline takes the general path, which words the errors.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from .._formulas.body import gyroscopic_ratio
 from .._formulas.rotation import is_ordinary
-from .native import compile_cached
+from .fingerprints import COMPILER_AND_FORMULAS
+from .native import compile_function
 
 register_jitable(is_ordinary)
 register_jitable(gyroscopic_ratio)
@@ -75,10 +76,11 @@ class Edits(NamedTuple):
 def edits(dtype: np.dtype) -> Edits:
     """Compile them."""
     field, values = f"{dtype}[:, ::1]", "float64[:, ::1]"
+    compiled = functools.partial(compile_function, made_from=COMPILER_AND_FORMULAS)
     return Edits(
-        compile_cached(njit, f"boolean(Array({dtype}, 2, 'C', readonly=True))", _all_finite),
-        compile_cached(njit, f"boolean({values}, float64, float64)", _within),
-        compile_cached(njit, f"boolean({values})", _normalise),
-        compile_cached(njit, f"void({field}, intp[::1], {values})", _scatter),
-        compile_cached(njit, f"void({field}, intp[::1], {field})", _renew_ratios),
+        compiled(f"boolean(Array({dtype}, 2, 'C', readonly=True))", _all_finite),
+        compiled(f"boolean({values}, float64, float64)", _within),
+        compiled(f"boolean({values})", _normalise),
+        compiled(f"void({field}, intp[::1], {values})", _scatter),
+        compiled(f"void({field}, intp[::1], {field})", _renew_ratios),
     )

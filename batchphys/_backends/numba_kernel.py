@@ -2,20 +2,17 @@
 
 import functools
 import hashlib
-import inspect
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
 
-from .._trace import elementary, operations, tables
 from .._trace.program import Program
 from .._trace.verify import INTERLEAVED
-from . import lanes, vector_loop, vector_memory
+from . import vector_loop
 from .kernel import Kernel, thread_cap
-from .native import compile_cached, intrinsic
-from .threads import MAX_THREADS, helpers, run_alone
+from .native import compile_callback, intrinsic
+from .threads import MAX_THREADS, default_threads, helpers, numba_thread_limit, run_alone
 
 _WORK_PER_THREAD = 850_000  # operations times bytes per number; about 5 microseconds
 # Two AVX2 vectors hide each other's latency. More run out of registers, and skip fewer branches.
@@ -37,8 +34,7 @@ class NumbaKernel(Kernel):
         self._entries = {name: 2 * index for index, name in enumerate(program.arrays)}
         self._directory = np.zeros(2 * len(program.arrays), np.int64)
         self._directory_address = self._directory.ctypes.data
-        cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-        self._most_threads = min(threads or cores, MAX_THREADS)
+        self._most_threads = min(threads or default_threads(), MAX_THREADS)
         self._work = program.usual_costs.total() * program.dtype.itemsize
 
     def count_steps_in(self, tally: np.ndarray) -> None:
@@ -51,7 +47,9 @@ class NumbaKernel(Kernel):
         if count > self._room:
             self._require_room(count)
         threads = count * steps * self._work // _WORK_PER_THREAD
-        if threads < 2 or (threads := min(threads, self._most_threads, thread_cap.get())) < 2:
+        if threads > 1:
+            threads = min(threads, self._most_threads, thread_cap.get(), self.threads or numba_thread_limit())
+        if threads < 2:
             run_alone(self._address, self._directory_address, count, first, steps, self._tally_address)
         else:
             helpers().run(
@@ -80,19 +78,10 @@ def _loop(typing: Any, digest: Any, directory: Any, start: Any, stop: Any, step:
     return types.void(digest, directory, start, stop, step), generate
 
 
-@functools.cache
-def _emitter_source() -> str:
-    return "".join(
-        map(inspect.getsource, (operations, elementary, tables, lanes, vector_memory, vector_loop))
-    )
-
-
 @functools.lru_cache(maxsize=256)
 def _compile(program: Program) -> Any:
-    # Numba's cache would not notice an edit to a formula in another file, so the name holds the content.
-    digest = hashlib.sha256(f"{_lanes(program)} {program.text()} {_emitter_source()}".encode()).hexdigest()[
-        :24
-    ]
+    # The disk cache knows a function by its name, so the name holds the program.
+    digest = hashlib.sha256(program.text().encode()).hexdigest()[:24]
     _programs[digest] = program
     return _compile_digest(digest)
 
@@ -103,4 +92,4 @@ def _compile_digest(digest: str) -> Any:
         _loop(digest, directory, start, stop, step)
 
     kernel.__name__ = kernel.__qualname__ = f"kernel_{digest}"
-    return compile_cached(numba.cfunc, "void(int64, int64, int64, int64)", kernel)
+    return compile_callback("void(int64, int64, int64, int64)", kernel)

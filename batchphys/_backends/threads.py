@@ -12,11 +12,13 @@ import sys
 import threading
 from typing import Any
 
+import numba
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
+from numba.np.ufunc import parallel
 
-from .native import call, compile_cached, exchange, fetch_add, load
+from .cores import usable_cores
+from .native import call, compile_function, exchange, fetch_add, load
 from .rows import PADDING
 
 MAX_THREADS = 256
@@ -123,10 +125,34 @@ def _serve(board: int, seat: int) -> None:
 
 def _compiled(function: Any) -> Any:
     words = ", ".join(["int64"] * function.__code__.co_argcount)
-    return compile_cached(njit, f"void({words})", function, nogil=True)
+    return compile_function(f"void({words})", function, nogil=True)
 
 
 run_alone = _compiled(_run_alone)
+
+
+def default_threads() -> int:
+    """Return the most threads for a world that names no number."""
+    return min(usable_cores(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+def numba_thread_limit() -> int:
+    """Return what `numba.set_num_threads` last said in this thread."""
+    # `numba.get_num_threads` would start Numba's pool, and takes locks. Setting a number has started it.
+    if getattr(parallel, "_is_initialized", False):
+        return getattr(parallel, "_get_num_threads", parallel.get_num_threads)()
+    return MAX_THREADS
+
+
+def _new_bell() -> int:
+    """Return a lock that is held: a helper waits by acquiring it, and releasing a free one is fatal."""
+    python = ctypes.pythonapi
+    bell = ctypes.PYFUNCTYPE(ctypes.c_void_p)(_address(python.PyThread_allocate_lock))()
+    if not bell:
+        raise MemoryError("cannot make a lock for a helper thread")
+    acquire = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)
+    acquire(_address(python.PyThread_acquire_lock))(bell, 0)
+    return bell
 
 
 def _address(function: Any) -> int:
@@ -158,12 +184,11 @@ class Helpers:
         self._run_shared(*job, self._board, threads)
 
     def _hire(self, threads: int) -> None:
-        new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(_address(ctypes.pythonapi.PyThread_allocate_lock))
         with self._hiring:
             while self._seats < threads:
                 seat = self._seats
+                self._words[(_SEATS + seat * _SEAT_BYTES + _BELL) // 8] = _new_bell()
                 self._seats += 1
-                self._words[(_SEATS + seat * _SEAT_BYTES + _BELL) // 8] = new_lock()
                 threading.Thread(target=self._help, args=(seat,), name="batchphys", daemon=True).start()
 
     def _help(self, seat: int) -> None:

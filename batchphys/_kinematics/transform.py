@@ -7,7 +7,8 @@ import threading
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._backends import kernel_type, resolve_backend
+from .._backends import kernel_type
+from .._backends.choice import resolve_backend
 from .._backends.kernel import Kernel
 from .._backends.rows import allocate_rows
 from .._formulas import kernels
@@ -54,7 +55,7 @@ def integrate_transform(
     scalar_first : bool
         Take and return quaternions as (w, x, y, z), not (x, y, z, w).
     backend : {"auto", "numpy", "numba"}
-        "auto" takes Numba, if it is installed, from 1,000 poses up.
+        "auto" takes Numba, if it is installed, from 1,000 poses up. If it cannot run, that warns.
 
     Returns
     -------

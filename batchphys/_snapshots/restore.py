@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from .._backends import numba_installed
 from .._formulas import solids
 from .._formulas.transform import MOTION_FIELDS
 from .._geometry.meshes import MeshData
@@ -33,7 +32,7 @@ _CHECKED = [name for name in FIELDS if name in arguments.ARGUMENTS and name not 
 
 
 def world_options(header: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the arguments of `World`. The saved back end is kept if it is installed."""
+    """Return the arguments of `World`. The saved back end is kept if it can run here."""
     options = header["options"]
     method = dict(options["method"])
     backend = checks.one_of("backend", header["backend"], ("numpy", "numba"))
@@ -41,7 +40,7 @@ def world_options(header: Mapping[str, Any]) -> dict[str, Any]:
         **{name: options[name] for name in ("fixed_dt", "gravity", "interpolation", "dtype")},
         "method": METHODS[checks.one_of("method", method.pop("name"), METHODS)](**method),
         "sleeping": False if options["sleeping"] is None else Sleep(**options["sleeping"]),
-        "backend": backend if numba_installed() else "numpy",
+        "backend": "auto" if backend == "numba" else backend,
         "threads": header["threads"],
     }
 

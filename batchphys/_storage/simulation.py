@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._backends.choice import resolve_backend
 from .._formulas.events import event_field
 from .._formulas.transform import MOTION_FIELDS
 from .._geometry.meshes import MeshData
@@ -60,7 +61,7 @@ class Simulation:
         threads: int | None,
     ) -> None:
         self.fixed_dt, self.gravity, self.method, self.sleep = fixed_dt, gravity, method, sleep
-        self.interpolation, self.backend, self.threads = interpolation, backend, threads
+        self.interpolation, self._backend, self.threads = interpolation, backend, threads
         self.integrator = method._integrator
         self.bodies = Bodies(dtype)
         self.clock = Clock(fixed_dt)
@@ -74,6 +75,13 @@ class Simulation:
         self.pending = NO_LOADS  # which of "forces" and "torques" wait for the next step
         self.acted = NO_LOADS  # which of them still hold what acted in the last step
         self.busy = False
+
+    @property  # not a cached one: that makes a `__dict__`, which slows every other attribute
+    def backend(self) -> str:
+        """The back end in use. "auto" is resolved only now, because that imports Numba."""
+        if self._backend == "auto":
+            self._backend = resolve_backend("auto")
+        return self._backend
 
     def changed(self) -> None:
         """Have the kernels chosen and bound again."""

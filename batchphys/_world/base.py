@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._backends import resolve_backend
+from .._backends.choice import check_backend
 from .._stepping.evaluation import Evaluator
 from .._stepping.profiler import Profiler
 from .._stepping.side_kernels import SideKernels
@@ -40,7 +40,7 @@ class WorldBase:
             interpolation=checks.one_of("interpolation", interpolation, ("extrapolate", "latency")),
             sleep=as_sleep(sleeping),
             dtype=checks.float_dtype(dtype),
-            backend=resolve_backend(backend),
+            backend=check_backend(backend),
             threads=_as_threads(threads),
         )
         self._simulation.bodies.owner = weakref.ref(self)
@@ -110,7 +110,7 @@ class WorldBase:
 
     @property
     def threads(self) -> int | None:
-        """The most threads that Numba may use; None is one per core. Changing it changes no result."""
+        """The most threads that Numba may use; None is one per usable core. It changes no result."""
         return self._simulation.threads
 
     @threads.setter

@@ -1,7 +1,6 @@
 """Step the parts of a world, or of a study, on an executor or a Dask cluster."""
 
 import functools
-import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, as_completed
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._backends.cores import usable_cores
 from .._backends.kernel import thread_cap
 from .._models.calls import blamed_on
 from .._snapshots import parts as cutting
@@ -39,7 +39,7 @@ def run_parts(
     executor : concurrent.futures.Executor or dask.distributed.Client, optional
         By default the parts run here, one after another.
     parts : int or sequence of int, optional
-        As in `World.split`. By default, one for each core here, or for each thread of a Dask cluster.
+        As in `World.split`. By default, one for each usable core here, or each thread of a Dask cluster.
     threads : int
         The most threads that each part may use.
     progress : bool
@@ -54,7 +54,7 @@ def run_parts(
         raise TypeError(f"world must be a World; got {world!r}")
     steps = checks.whole_number("steps", steps)
     if parts is None:
-        parts = (sum(executor.nthreads().values()) if _is_dask(executor) else os.cpu_count()) or 1
+        parts = (sum(executor.nthreads().values()) if _is_dask(executor) else usable_cores()) or 1
     whole = take(world._simulation)
     tasks = {
         f"part {index}, rows {start}:{stop}": functools.partial(

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
-from .._backends import resolve_backend
+from .._backends.choice import check_backend
 from .._snapshots import parts as cutting
 from .._snapshots import restore
 from .._snapshots.snapshot import KIND, VERSION, Functions, Snapshot, take, version_of
@@ -47,7 +47,7 @@ class WorldKeeping(WorldBase):
         ----------
         file : str, path or open binary file
         backend : {"auto", "numpy", "numba"}, optional
-            By default the saved one, if it is installed.
+            By default the saved one, if it can run here.
         force_models, derivatives, events, controllers : dict of str to callable
             Your own functions again, by the names that they had. For a `Drag` whose density was a function,
             give that function. All are needed; None in place of one leaves it out on purpose. A handle in
@@ -64,7 +64,7 @@ class WorldKeeping(WorldBase):
             "controllers": controllers,
         }
         functions: Functions = {name: _named_functions(name, value) for name, value in given.items()}
-        override = {} if backend is None else {"backend": resolve_backend(backend)}
+        override = {} if backend is None else {"backend": check_backend(backend)}
         with read_archive(file, KIND, VERSION) as (header, arrays):
             if differing := sorted(set(header["arrays"]).symmetric_difference(arrays)):
                 raise ValueError(f"its header and its contents disagree about {differing[:5]}")

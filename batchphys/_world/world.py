@@ -30,9 +30,10 @@ class World(
         Whether, and when, slow bodies stop being stepped.
     dtype : {"float64", "float32"}
     backend : {"auto", "numpy", "numba"}
-        "auto" takes Numba if it is installed.
+        "auto" takes Numba if it is installed. If it is but cannot run, "auto" warns and takes NumPy.
     threads : int, optional
-        The most threads that Numba may use. By default one per core. NumPy ignores it.
+        The most threads that Numba may use. By default one per core, within the process's affinity, its
+        container's CPU quota and `numba.set_num_threads`. NumPy ignores it.
 
     Examples
     --------
