@@ -235,3 +235,96 @@ def test_removing_an_event(sinkers):
     assert sinkers.add_event(height) is not hit
     with pytest.raises(ValueError, match="removed"):
         _ = hit.times
+
+
+@pytest.mark.parametrize("restitution", [0, 0.6])
+def test_an_event_at_or_near_a_plane_has_the_state_of_arrival(make_world, method, restitution):
+    heights, levels = np.linspace(1, 3, 100), (0, 1e-3, 0.05)
+    world = make_world(method=method)
+    world.add_plane(restitution=restitution)
+    world.add(shape=bp.Sphere(0.1), positions=np.outer(heights + 0.1, (0, 0, 1)), linear_velocities=(3, 0, 0))
+    events = [
+        world.add_event(lambda state, z=z: height(state) - 0.1 - z, direction=-1) for z in (*levels, -1e-4)
+    ]
+    world.step(55)
+    assert not events[-1].occurred.any()
+    for event, level in zip(events, levels, strict=False):
+        speeds, tolerance = np.sqrt(2 * 9.81 * (heights - level)), 0.01 if method == "euler" else 1e-9
+        assert_close(event.linear_velocities[:, 2], -speeds, 9.81 * tolerance)
+        assert_close(event.times, speeds / 9.81, tolerance)
+        assert_close(event.linear_velocities[:, 0], 3)
+        assert_close(event.angular_velocities, 0)
+
+
+def test_a_bounce_is_still_a_crossing_of_the_velocity(make_world, method):
+    world = make_world(method=method)
+    world.add_plane(restitution=0.6)
+    world.add(positions=(0, 0, 1))
+    rebound = world.add_event(lambda state: state.linear_velocities[:, 2], direction=1)
+    world.step(40)
+    assert_close(rebound.times, np.sqrt(2 / 9.81), world.fixed_dt)
+
+
+def test_the_noise_of_rest_is_no_crossing(make_world, method, dtype, rng):
+    world = make_world(method=method, dtype=dtype)
+    world.add_plane(point=(0, 0, 3))
+    headings = np.outer(rng.uniform(0, 6, 30), (0, 0, 1))
+    world.add(shape=bp.Box((0.4, 0.6, 0.5)), positions=(1, 2, 3.25), quaternions=bp.quaternion.exp(headings))
+    functions = (
+        lambda state: height(state) - 3.25,
+        lambda state: state.linear_velocities[:, 2],
+        lambda state: state.body_rates[:, 0],
+        lambda state: state.matrices[:, 2, 0],
+    )
+    events = [
+        world.add_event(function, direction=direction) for function in functions for direction in (0, -1)
+    ]
+    timer = world.add_event(lambda state: state.time - 0.51)
+    world.step(40)
+    assert [event.occurred.sum() for event in events] == [0] * 8
+    assert_close(timer.times, 0.51, 1e-6)
+
+
+def test_a_body_restarted_at_its_apex_falls(make_world, method, dtype):
+    world = make_world(method=method, dtype=dtype)
+    world.add(positions=(0, 0, 100), linear_velocities=np.outer(np.linspace(9, 10, 30), (0, 0, 1)))
+    world.add_event(lambda state: state.linear_velocities[:, 2], terminal=True, direction=-1)
+    assert world.run_until_stopped(3)
+    world.set(world.stopped)
+    world.step(60)
+    assert_close(world.linear_velocities[:, 2], -9.81, 1e-4)
+
+
+@pytest.mark.parametrize("direction", [0, -1])
+def test_a_slow_body_restarted_far_from_the_origin_goes_on(make_world, direction):
+    world = make_world(method="rk4", dtype="float32", gravity=NO_GRAVITY)
+    world.add(positions=np.outer(np.linspace(100.1, 100.2, 50), (0, 0, 1)), linear_velocities=(0, 0, -0.3))
+    world.add_event(lambda state: height(state) ** 2 - 10_001, terminal=True, direction=direction)
+    assert world.run_until_stopped(1)
+    world.set(world.stopped)
+    world.step(3)
+    assert not world.stopped.any()
+
+
+@pytest.mark.parametrize("direction", [0, -1])
+def test_a_ball_bounced_by_an_event_stays_above_the_floor(make_world, method, direction):
+    world = make_world(method=method)
+    world.add(positions=(0, 0, 1))
+    landing = world.add_event(height, terminal=True, direction=direction)
+    for bounce in range(15):
+        assert world.run_until_stopped(time_limit=1)
+        assert_close(world.positions, 0, 1e-12)
+        if method != "euler":
+            np.testing.assert_allclose(landing.linear_velocities[0, 2], -np.sqrt(2 * 9.81) / 2**bounce, 1e-6)
+        world.set(0, linear_velocities=landing.linear_velocities * -0.5)
+
+
+def test_run_until_stopped_counts_a_body_that_blows_up_as_done(make_world):
+    world = make_world(method="rk4", fixed_dt=0.2)
+    world.add(masses=(16, 1e4), positions=(0, 0, 500), linear_velocities=(0, 0, -60))
+    world.add_force_model(bp.Drag(10))
+    landing = world.add_event(lambda state: state.time - 1e5 / state.masses, terminal=True)
+    with np.errstate(all="ignore"), pytest.warns(RuntimeWarning, match="1 of 2 .*world.nonfinite") as caught:
+        assert world.run_until_stopped(600)
+    assert len(caught) == 1
+    assert_close([world.time, landing.times[1]], 10, 0.21)

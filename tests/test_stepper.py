@@ -178,3 +178,17 @@ def test_motion_states_keep_to_locks(make_world):
     world.add(linear_velocities=(1, 1, 1), linear_locks=(True, False, True))
     world.step_simulation(0.01)
     assert_close(world.motion_states()[0], (0, 0.01, 0))
+
+
+def test_run_until_stopped_lets_a_model_wake_a_sleeper(make_world):
+    world = make_world(sleeping=bp.Sleep(0.01, 0.05, 0.2))
+    world.add_plane()
+    world.add(shape=bp.Box(0.2), positions=(0, 0, 0.1))
+    world.add_force_model(bp.Drag(1))
+    assert world.run_until_stopped(1)
+    asleep_at = world.steps
+    assert world.run_until_stopped(1)
+    assert world.steps == asleep_at + 1
+    world.add_force_model(bp.Drag(1, wind=(20, 0, 0)))
+    assert not world.run_until_stopped(1)
+    assert world.positions[0, 0] > 0.5

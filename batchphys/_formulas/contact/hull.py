@@ -8,6 +8,8 @@ link    a neighbour's x, y, z and address; the normal and the address of a face 
 face    a number of its own, then x, y, z of four corners
 """
 
+import math
+
 from ..._trace.memory import Memory
 from ..._trace.ops import Mask, Real, repeat, select, where
 from ..algebra import Vector
@@ -26,8 +28,8 @@ class Hull:
         """Return the largest distance of a vertex from the origin."""
         return self._entries(1, self._address)[0]
 
-    def lowest_face(self, up: Vector) -> tuple[Vector, list[Vector], Real]:
-        """Return the lowest vertex, and the corners and number of its face that looks most nearly down."""
+    def underside(self, up: Vector) -> tuple[list[Vector], list[Vector], Real]:
+        """Return the three lowest vertices, and the corners and number of the lowest one's most downward face."""
         octant = where(up[0] > 0, 4.0, 0.0) + where(up[1] > 0, 2.0, 0.0) + where(up[2] > 0, 1.0, 0.0)
         (start,) = self._entries(1, self._address + octant + 1.0)
 
@@ -40,17 +42,25 @@ class Hull:
         vertex = repeat(start > 0, descend, start)
         _, face = self._lowest_link(vertex, up, 4, (2.0, 0.0))
         number, *corners = self._entries(FACE_SIZE, face)
-        return Vector(self._entries(3, vertex)), [Vector(corners[i : i + 3]) for i in (0, 3, 6, 9)], number
+        # And the next lowest is always a neighbour of one below it.
+        none = (math.inf, vertex)
+        _, second = self._lowest_link(vertex, up, 0, none)
+        _, third = self._lowest_link(second, up, 0, self._lowest_link(vertex, up, 0, none, second), vertex)
+        lowest_three = [Vector(self._entries(3, address)) for address in (vertex, second, third)]
+        return lowest_three, [Vector(corners[i : i + 3]) for i in (0, 3, 6, 9)], number
 
-    def _lowest_link(self, vertex: Real, up: Vector, part: int, best: tuple[Real, Real]) -> tuple[Real, Real]:
-        """Return the least of `best` and the (height, address) of one part of each of a vertex's links."""
+    def _lowest_link(
+        self, vertex: Real, up: Vector, part: int, best: tuple[Real, Real], but: Real = None
+    ) -> tuple[Real, Real]:
+        """Return the least of `best` and the (height, address) of one part of a vertex's links, `but` one."""
         first, stop = self._entries(VERTEX_SIZE, vertex)[3:]
 
         def visit(state: tuple[Real, tuple[Real, Real]]) -> tuple[tuple[Real, tuple[Real, Real]], Mask]:
             link, best = state
             *vector, address = self._entries(LINK_SIZE, link)[part : part + 4]
             height, link = up.dot(tuple(vector)), link + float(LINK_SIZE)
-            return (link, select(height < best[0], (height, address), best)), link < stop
+            lower = (height < best[0]) & (but is None or address != but)
+            return (link, select(lower, (height, address), best)), link < stop
 
         return repeat(first < stop, visit, (first, best))[1]
 

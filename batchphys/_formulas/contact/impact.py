@@ -112,6 +112,15 @@ class Impact:
         root = (sqrt(maximum(b * b - a * c, 0.0)) - b) / a
         return where(a > 0, minimum(maximum(root, 0.0), 1.0), 0.0)
 
+    def can_pay_for(self, motion: Twist, lift: Vector) -> Mask:
+        """Say whether a step with this motion has energy to spare for a lift, or has lost twice its work."""
+        start, work = self._start, self.kick.dot(lift) * (-2.0 / self._h)
+        before, energy = (
+            self._product(x, x, start.quaternion) for x in (Twist(start.velocity, start.spin), motion)
+        )
+        lost = before - energy + self.kick.dot(motion.linear) * 2.0
+        return (work <= energy * _MOST_ENERGY_TAKEN) | (work * 2.0 <= lost)
+
     def less_energy_of_lift(self, end: Motion, lift: Vector, resistance: Vector) -> Motion:
         """Slow a body down by as much energy as being lifted out of a plane has given it.
 

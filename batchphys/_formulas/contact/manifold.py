@@ -1,5 +1,6 @@
 """The impulses that the planes give a body at one pose. They are per unit mass."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ _MOST_ROUNDS, _SWEEPS_PER_ROUND = 64.0, 4.0
 # this the step cannot follow the point, and aiming for the middle of the step could add energy.
 _MOST_FOLLOWED = 0.25
 _ROLLING_TURN = 1e-3  # radians a step; a body that turns less is settling, not rolling
+_FAR_TURN, _MOST_PASSES = 0.02, 5.0  # each pass cuts the error of the last by about the turn, in radians
+_SETTLED_AIM = 1e-6  # the share of its speed by which another pass would change a point's aim
 _ANY_SPEED = -1e30  # a target that no point falls short of, and whose differences are finite in float32
 
 
@@ -98,16 +101,31 @@ class Manifold:
         h = self._around.h
         stretch = h / self._around.columns.scalar("contact_step")
         response, share = self._warm_start(motion, stretch)
-        midway = None
-        if fly_midway:
-            midway = fly_midway(motion.angular.plus_scaled(response.angular, stretch))
-            # Part of a rolling body's impulse bends its point's path, and does not lower its energy.
-            share = where(midway.first_spin.length() * h > _ROLLING_TURN, stretch, share)
+        if not fly_midway:
+            return self._solve(motion.plus_scaled(response, share), share, self._points, self._note_landing)
 
-        def aim(plane: PlaneView, mobility: Mobility) -> _Points:
-            return self._points(plane, mobility, midway)
+        # The flight depends on the impulses, so a body that turns far is solved again from the first answer.
+        def solve(
+            state: tuple[Outcome, Vector, Real, Real],
+        ) -> tuple[tuple[Outcome, Vector, Real, Real], Mask]:
+            previous, spin, share, passes = state
+            aim = functools.partial(self._points, midway=fly_midway(spin))
+            outcome = self._solve(previous.motion, share, aim, self._note_landing)
+            changed = (outcome.motion.angular - spin).length() * turn > spin.length() * _SETTLED_AIM
+            again = (
+                changed
+                & (turn > _FAR_TURN)
+                & (outcome.load > 0)
+                & not_(outcome.arrival.struck)
+                & (passes < _MOST_PASSES)
+            )
+            return (outcome, outcome.motion.angular, 1.0, passes + 1.0), again
 
-        return self._solve(motion.plus_scaled(response, share), share, aim, self._note_landing)
+        expected = motion.angular.plus_scaled(response.angular, stretch)
+        turn = expected.length() * h
+        # Part of a rolling body's impulse bends its point's path, and does not lower its energy.
+        share = where(turn > _ROLLING_TURN, stretch, share)
+        return repeat(h > 0, solve, (Outcome(motion.plus_scaled(response, share)), expected, share, 1.0))[0]
 
     def hold(self, motion: Twist) -> Outcome:
         """Stop the points that are on a plane from going in or slipping. Leave those on their way."""

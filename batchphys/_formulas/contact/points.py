@@ -15,7 +15,6 @@ from ..._trace.ops import (
     maximum,
     minimum,
     not_,
-    precision,
     select,
     sqrt,
     when,
@@ -33,7 +32,6 @@ _FACE_BIAS = (1, 1.001, 1.002)  # keeps the choice of face steady for a box that
 _LEVEL_TILT = 1e-8  # the squared sine below which rounding decides which point of a rim is lowest
 _SIDEWAYS_LOAD = 1e-4  # the squared share of a load across the axis that shows where a body would tip
 _STANDING = 0.7  # a cosine: within about 45 degrees of upright, an end is nearer the plane than the side
-_SAME_HEIGHT_ULPS = 4  # the rounding of a vertex that has been turned and scaled
 
 
 class Patch(NamedTuple):
@@ -53,6 +51,7 @@ class Solid:
         self._kinds = kinds
         self._kind, self._sizes = columns.scalar("shape_kinds"), columns.vector("shape_sizes")
         self._hull = Hull(columns.memory, columns.scalar("shape_meshes")) if solids.MESH in kinds else None
+        self.is_hull = solids.MESH in kinds and (len(kinds) == 1 or equal(self._kind, float(solids.MESH)))
         self.point_count = max(_POINTS_OF.get(kind, 4) for kind in kinds)
         self.reach = self._by_kind(self._reach, 0.0)  # no point is further from the centre of mass
 
@@ -169,9 +168,20 @@ def _downhill(axis: Vector) -> Vector:
 
 
 def _hull(hull: Hull, axes: Matrix, scale: Real) -> Patch:
-    """Four corners of the face that looks most nearly down, and the lowest vertex if it is another."""
-    vertex, corners, feature = hull.lowest_face(axes[2])
-    *arms, tip = ((axes @ point) * scale for point in (*corners, vertex))
-    margin = hull.reach() * scale * (_SAME_HEIGHT_ULPS * float(precision(tip[2]).eps))
-    is_a_corner = any_of(arm[2] <= tip[2] + margin for arm in arms)
-    return Patch((*arms, tip), (True, True, True, True, not_(is_a_corner)), feature, tip[2])
+    """The corners of the face that looks most nearly down, and of the three lowest vertices those that fit.
+
+    A hull that stands on an edge, or is about to fall flat, may do so on vertices of another face.
+    """
+    lowest_three, corners, feature = hull.underside(axes[2])
+
+    def same(first: Vector, second: Vector) -> Mask:
+        return not_((first - second).is_nonzero())
+
+    fourth, fifth, has_fifth = corners[3], corners[0], False
+    is_triangle = same(corners[0], corners[3])  # which repeats its first corner
+    for vertex in reversed(lowest_three):
+        other = not_(any_of(same(vertex, corner) for corner in corners))
+        fourth = select(other & has_fifth & is_triangle, fifth, fourth)
+        fifth, has_fifth = select(other, vertex, fifth), has_fifth | other
+    *arms, tip = ((axes @ point) * scale for point in (*corners[:3], fourth, fifth, lowest_three[0]))
+    return Patch(tuple(arms), (True, True, True, True, has_fifth), feature, tip[2])

@@ -1,6 +1,8 @@
 """Correct a free step for the planes: land, move, come out of any plane, and then hold or bounce."""
 
-from ..._trace.ops import Mask, Real, maximum, not_, only_when, precision, select, when, where
+from typing import Any
+
+from ..._trace.ops import Mask, Real, maximum, not_, only_when, precision, repeat, select, when, where
 from .. import rotation
 from ..algebra import ZERO, Vector
 from ..body import Loads
@@ -19,6 +21,7 @@ from .solver import Twist
 
 # What the sweeps leave of a velocity that should be zero: a share of a step's fall, and a gap's rounding.
 _NOISE_OF_KICK, _NOISE_ULPS = 1e-3, 32
+_LEAST_SHARE = 2.0**-10  # of a hull's motion; it must move a little, to find the face that it rests on
 
 
 def resolve_contact(
@@ -88,19 +91,18 @@ class _Step:
 
     def run(self) -> tuple[Motion, Mask, Real, Real]:
         """Record the contact. Return the end, whether its turn was clamped, and two parts of a `Landing`."""
-        around, free = self._around, self._free
+        around = self._around
         columns, impact = around.columns, around.impact
         landing = self._land()
         touching = landing.load > 0
         bounces = landing.bounces & touching & around.options.bounces
-        end, clamped = when(touching, lambda: self._moved(landing.motion), (free.end, free.clamped))
-        position = pushed_out(columns.memory, self._body, around.solid, end)
+        end, clamped, position, missed = self._move(landing.motion, touching, bounces)
         lift = position - end.position
         end, held = self._hold(end, position, touching & not_(bounces))
         lifted = columns.scalar("has_touched") & lift.is_nonzero()  # starting inside is free
         resistance = landing.resistance + held.resistance
         end = when(lifted, lambda: impact.less_energy_of_lift(end, lift, resistance), end)
-        end, impulse = end._replace(position=position), landing.impulse.plus(held.impulse)
+        end, impulse = end._replace(position=position), landing.impulse.plus(held.impulse).plus(missed)
         end, impulse = when(bounces, lambda: self._bounce(landing, end), (end, impulse))
         self._record(end, impulse, landing)
         scale = sum(map(abs, position)) + around.solid.reach
@@ -111,6 +113,35 @@ class _Step:
 
     def _land(self) -> Outcome:
         return self._manifold.land(Twist(self._free.end.velocity, self._free.end.spin), None)
+
+    def _move(self, motion: Twist, touching: Mask, bounces: Mask) -> tuple[Motion, Mask, Vector, Twist]:
+        """Return the end, its clamp, its position out of the planes, and any impulse that the points missed.
+
+        A thin hull can tip over several of its faces in one step, onto a vertex that is not among its points.
+        Lifting it out would feed its rocking for ever. So it is slowed, as that vertex would have slowed it,
+        until its motion can pay for the lift.
+        """
+        around, free = self._around, self._free
+
+        def tried(motion: Twist) -> tuple[Motion, Mask, Vector]:
+            end, clamped = when(touching, lambda: self._moved(motion), (free.end, free.clamped))
+            return end, clamped, pushed_out(around.columns.memory, self._body, around.solid, end)
+
+        if around.solid.is_hull is False:
+            return *tried(motion), Twist()
+        rocking = around.solid.is_hull & touching & not_(bounces) & around.columns.scalar("has_touched")
+
+        def halve(state: tuple[Any, Real]) -> tuple[tuple[Any, Real], Mask]:
+            share = state[1] * 0.5
+            slowed = Twist().plus_scaled(motion, share)
+            end, _, position = result = tried(slowed)
+            too_far = rocking & not_(around.impact.can_pay_for(slowed, position - end.position))
+            return (result, share), too_far & (share > _LEAST_SHARE)
+
+        result, share = repeat(self._h > 0, halve, ((free.end, False, free.end.position), 2.0))
+        change = Twist().plus_scaled(motion, share - 1.0)
+        turning = self._body.inertia_times(self._start.quaternion, change.angular) * (1.0 / self._body.mass)
+        return *result, Twist(change.linear, turning)
 
     def _moved(self, motion: Twist) -> tuple[Motion, Mask]:
         start = self._start._replace(velocity=motion.linear, spin=motion.angular, extra=self._free.end.extra)
