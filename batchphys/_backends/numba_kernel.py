@@ -72,6 +72,7 @@ def _lanes(program: Program) -> int:
 def _loop(typing: Any, digest: Any, directory: Any, start: Any, stop: Any, step: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         program = _programs[digest.literal_value]
+        builder.function.attributes.add("noinline")  # or its C wrapper would be a second copy to compile
         vector_loop.VectorLoop(builder, program, _lanes(program)).emit(*arguments[1:])
         return context.get_dummy_value()
 

@@ -68,14 +68,19 @@ def _split_turns(attitude: Vector, start: Vector, half_angle_per_momentum: Vecto
     return attitude, Vector(momentum)
 
 
+def middle_moment(moments: Vector) -> Real:
+    """Return the one that is neither the least nor the greatest."""
+    x, y, z = moments
+    return maximum(minimum(x, y), minimum(maximum(x, y), z))
+
+
 def turn_keeping_energy(attitude: Vector, rates: Vector, moments: Vector, h: Real) -> tuple[Vector, Vector]:
     """Turn so as to keep the angular momentum and the energy at any speed. It is exact for a symmetric body.
 
     The motion is a precession about the momentum, as of a ball with the middle moment, and a wobble from the
     two other moments' differences. Only the wobble is split, and it is then put back on its energy.
     """
-    x, y, z = moments
-    middle = maximum(minimum(x, y), minimum(maximum(x, y), z))
+    middle = middle_moment(moments)
     mobilities = Vector(middle / moment for moment in moments)
     start = rates.over(mobilities)  # the momentum over the middle moment, which keeps it in range
     precessed = rotation.multiply(attitude, rotation.exp(start * h))

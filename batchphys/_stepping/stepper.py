@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Hashable
 
+import numpy as np
+
 from .._formulas.steering import Input, steer
 from .._formulas.step import step
 from .._storage.simulation import NO_LOADS, Simulation
@@ -104,9 +106,16 @@ class Stepper:
             self.run_in_batches(plan, steps, progress, 1, simulation.all_done)
             return
         # Only events hold bodies, and then nothing about them changes, so the clock alone can run too far.
-        lost_before = simulation.nonfinite().sum()
-        self.run_in_batches(plan, steps, progress, _STEPS_BETWEEN_LOOKS, simulation.all_done)
-        if simulation.all_done() and simulation.nonfinite().sum() == lost_before:
+        first, lost = simulation.clock.steps, [np.count_nonzero(simulation.nonfinite())]
+
+        def look() -> bool:
+            lost.append(np.count_nonzero(simulation.nonfinite()))
+            return simulation.all_done()
+
+        self.run_in_batches(plan, steps, progress, _STEPS_BETWEEN_LOOKS, look)
+        if steps % _STEPS_BETWEEN_LOOKS and simulation.clock.steps == first + steps:
+            look()
+        if simulation.all_done() and lost[-1] == lost[-2]:  # or else it is not known when the last was lost
             simulation.clock.tally[0] = plan.steps_to_last_stop()
 
     def prepare(self, later_features: bool) -> None:

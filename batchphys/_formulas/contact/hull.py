@@ -29,7 +29,7 @@ class Hull:
         return self._entries(1, self._address)[0]
 
     def underside(self, up: Vector) -> tuple[list[Vector], list[Vector], Real]:
-        """Return the three lowest vertices, and the corners and number of the lowest one's most downward face."""
+        """Return the three lowest vertices, and the corners and number of the first's most downward face."""
         octant = where(up[0] > 0, 4.0, 0.0) + where(up[1] > 0, 2.0, 0.0) + where(up[2] > 0, 1.0, 0.0)
         (start,) = self._entries(1, self._address + octant + 1.0)
 

@@ -117,10 +117,11 @@ class Manifold:
                 & (turn > _FAR_TURN)
                 & (outcome.load > 0)
                 & not_(outcome.arrival.struck)
-                & (passes < _MOST_PASSES)
+                & (passes < most)
             )
             return (outcome, outcome.motion.angular, 1.0, passes + 1.0), again
 
+        most = where(self._around.near_several, 1.0, _MOST_PASSES)  # between planes, each pass is many rounds
         expected = motion.angular.plus_scaled(response.angular, stretch)
         turn = expected.length() * h
         # Part of a rolling body's impulse bends its point's path, and does not lower its energy.

@@ -5,12 +5,12 @@ from typing import Any
 from ..._trace.ops import Mask, Real, maximum, not_, only_when, precision, repeat, select, when, where
 from .. import rotation
 from ..algebra import ZERO, Vector
-from ..body import Loads
+from ..body import Body, Loads
 from ..columns import TracedColumns
 from ..landing import Landing
 from ..methods.euler import euler_step
 from ..methods.problem import Problem, Solution
-from ..spinning import turn_keeping_energy
+from ..spinning import middle_moment, turn_keeping_energy
 from ..transform import Motion
 from .impact import Impact
 from .manifold import ContactOptions, Manifold, Midway, Outcome, Surroundings
@@ -21,6 +21,7 @@ from .solver import Twist
 
 # What the sweeps leave of a velocity that should be zero: a share of a step's fall, and a gap's rounding.
 _NOISE_OF_KICK, _NOISE_ULPS = 1e-3, 32
+_RESONANT_TURN = 2.0  # radians of precession a step; kicks and flights in turn are unstable from about pi
 _LEAST_SHARE = 2.0**-10  # of a hull's motion; it must move a little, to find the face that it rests on
 
 
@@ -189,7 +190,11 @@ class _SymmetricStep(_Step):
         """Turn it in a way that keeps its energy and its angular momentum at any speed."""
         start = problem.start
         quaternion, spin = _flight(
-            problem, start.quaternion, _spun(problem, problem.loads, start, start.spin), problem.h
+            problem.body,
+            problem.body.moments,
+            start.quaternion,
+            _spun(problem, problem.loads, start, start.spin),
+            problem.h,
         )
         spin = _spun(problem, free.last_loads, start._replace(quaternion=quaternion, spin=spin), spin)
         return free.end._replace(quaternion=quaternion, spin=spin)
@@ -203,7 +208,7 @@ class _SymmetricStep(_Step):
         )
 
         def fly_midway(spin: Vector) -> Midway:
-            quaternion, later = _flight(problem, start.quaternion, spin, self._h * 0.5)
+            quaternion, later = self._flight(spin, self._h * 0.5)
             return Midway(
                 rotation.matrix(rotation.multiply(quaternion, rotation.conjugate(start.quaternion))),
                 spin,
@@ -214,11 +219,18 @@ class _SymmetricStep(_Step):
 
     def _moved(self, motion: Twist) -> tuple[Motion, Mask]:
         start = self._body.locked(self._start._replace(velocity=motion.linear, spin=motion.angular))
-        quaternion, spin = _flight(self._problem, start.quaternion, start.spin, self._h)
+        quaternion, spin = self._flight(start.spin, self._h)
         position = start.position.plus_scaled(start.velocity, self._h)
         return self._kicked_late(
             Motion(position, quaternion, start.velocity, spin, self._free.end.extra)
         ), False
+
+    def _flight(self, spin: Vector, dt: Real) -> tuple[Vector, Vector]:
+        """A wobble that the step cannot follow would resonate with the impulses, so that spin stays steady."""
+        body, quaternion = self._body, self._start.quaternion
+        momentum = (body.axes(quaternion).T @ spin).times(body.moments * (1.0 / middle_moment(body.moments)))
+        moments = select(momentum.length() * self._h > _RESONANT_TURN, Vector((1.0, 1.0, 1.0)), body.moments)
+        return _flight(body, moments, quaternion, spin, dt)
 
     def _late_kick(self, motion: Twist) -> Twist:
         kicked = self._kicked_late(self._start._replace(velocity=motion.linear, spin=motion.angular))
@@ -256,11 +268,10 @@ def _spun(problem: Problem, loads: Loads, state: Motion, damped: Vector) -> Vect
     )
 
 
-def _flight(problem: Problem, quaternion: Vector, spin: Vector, dt: Real) -> tuple[Vector, Vector]:
+def _flight(body: Body, moments: Vector, quaternion: Vector, spin: Vector, dt: Real) -> tuple[Vector, Vector]:
     """Return the attitude and the spin after turning freely."""
-    body = problem.body
     attitude, rates = turn_keeping_energy(
-        body.to_principal(quaternion), body.axes(quaternion).T @ spin, body.moments, dt
+        body.to_principal(quaternion), body.axes(quaternion).T @ spin, moments, dt
     )
     quaternion = body.from_principal(attitude)
     return quaternion, body.axes(quaternion) @ rates
