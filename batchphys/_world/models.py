@@ -207,13 +207,13 @@ class WorldModels(WorldBase):
         Parameters
         ----------
         function : callable
-            ``function(state)`` returns shape (N,). It should be smooth near its zero. A jump across zero, by
-            `set` or to a kinematic target, is not a crossing. Mark it with `jit` for speed.
+            ``function(state)`` returns shape (N,). It should be smooth near its zero. A jump across zero, as
+            by `set`, is not a crossing. Mark it with `jit` for speed.
         terminal : bool
             Freeze the body in its state at the crossing, until `set` restarts it.
         direction : float
             As in ``solve_ivp``: positive counts only rising crossings, negative only falling ones, and 0
-            both. With 0, leaving zero is not a crossing. A body restarted where it stopped is on zero.
+            both. With 0, leaving zero is not a crossing. Nor is it for a body restarted where it stopped.
         name : str, optional
             The key in `events`. By default the function's own, made unique.
 

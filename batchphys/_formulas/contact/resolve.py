@@ -226,7 +226,7 @@ class _SymmetricStep(_Step):
         ), False
 
     def _flight(self, spin: Vector, dt: Real) -> tuple[Vector, Vector]:
-        """A wobble that the step cannot follow would resonate with the impulses, so that spin stays steady."""
+        """A wobble too fast for the step would resonate with the impulses, so that spin stays steady."""
         body, quaternion = self._body, self._start.quaternion
         momentum = (body.axes(quaternion).T @ spin).times(body.moments * (1.0 / middle_moment(body.moments)))
         moments = select(momentum.length() * self._h > _RESONANT_TURN, Vector((1.0, 1.0, 1.0)), body.moments)
