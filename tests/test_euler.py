@@ -60,13 +60,14 @@ def test_damping_of_one_stops_a_body(make_world):
     assert_close(state_of(world), np.eye(13)[6], 0)
 
 
-def test_a_hinge_turns_with_the_inertia_about_its_axis(make_world, rng):
-    tensor = tilted_tensors(rng, 1)[0]
+@pytest.mark.parametrize("axis", range(3))
+def test_a_hinge_turns_with_the_inertia_about_its_axis(make_world, rng, axis):
+    tensor, free, torque = tilted_tensors(rng, 1)[0], np.arange(3) == axis, np.array((5, -7, 2))
     world = make_world()
-    world.add(inertia_tensors=tensor, angular_locks=(True, True, False), linear_locks=True)
-    world.apply_torque((5, -7, 2))
+    world.add(inertia_tensors=tensor, angular_locks=~free, linear_locks=True)
+    world.apply_torque(torque)
     world.step(60)
-    assert_close(world.angular_velocities, (0, 0, 2 / tensor[2, 2]))
+    assert_close(world.angular_velocities, free * torque / tensor[axis, axis])
     assert_close(world.positions, 0, 0)
 
 

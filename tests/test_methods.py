@@ -186,3 +186,17 @@ def test_a_quaternion_scaled_in_place_moves_as_the_unit_one(make_world, method):
     world.step()
     assert_close(world.angular_velocities[1], world.angular_velocities[0])
     assert_close(world.quaternions[1], world.quaternions[0])
+
+
+def test_rk4_gives_the_spin_inside_a_step_at_its_order(make_world):
+    """An event in the middle of a step reads it from the slopes at both ends."""
+
+    def error_at(rate):
+        when = 1 + 0.5 / rate
+        world = make_world(fixed_dt=1 / rate, method="rk4", gravity=NO_GRAVITY)
+        world.add(inertia_tensors=TENSOR, quaternions=START[3:7], angular_velocities=START[10:])
+        event = world.add_event(lambda state: np.full(len(state), state.time - when))
+        world.step(rate + 1)
+        return np.linalg.norm(event.angular_velocities[0] - reference(START, TENSOR, when)[10:])
+
+    assert_close(np.log2(error_at(40) / error_at(80)), 4, 0.15)

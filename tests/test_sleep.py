@@ -96,3 +96,24 @@ def test_drag_lets_a_body_sleep_and_a_push_from_a_model_wakes_it(make_world, met
     world.step(20)
     assert world.asleep.tolist() == [True, False]
     assert world.linear_velocities[1, 0] > 1
+
+
+def test_a_gentle_push_keeps_a_body_awake_and_its_time_starts_in_the_last_step_of_it(make_world, method):
+    world = make_world(fixed_dt=0.25, gravity=NO_GRAVITY, sleeping=bp.Sleep(time=1), method=method)
+    world.add(count=3)
+    world.apply_force((0.01, 0, 0), 0)
+    world.apply_torque((0.01, 0, 0), 1)
+    world.step(8)
+    assert_close(state_of(world)[[0, 1], [7, 10]], 0.02)
+    world.step(4)
+    assert world.asleep.tolist() == [False, False, True]
+    world.step()
+    assert world.asleep.all()
+
+
+def test_a_pushed_body_stays_awake_however_short_its_time(make_world):
+    world = make_world(fixed_dt=0.25, gravity=NO_GRAVITY, sleeping=bp.Sleep(time=0.1))
+    world.add()
+    world.apply_force((0.01, 0, 0))
+    world.step(8)
+    assert_close(world.linear_velocities, (0.02, 0, 0))
