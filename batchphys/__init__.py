@@ -13,6 +13,7 @@ from ._models.state import Loads, State
 from ._recording.recorder import Recorder
 from ._recording.recording import Recording
 from ._stepping.profiler import Profiler
+from ._stepping.rounding import RoundingWarning
 from ._storage.options import RK4, Euler, Sleep, Verlet
 from ._storage.selection import Group
 from ._viewer.live import LiveView
@@ -47,6 +48,7 @@ __all__ = [
     "Profiler",
     "Recorder",
     "Recording",
+    "RoundingWarning",
     "Shape",
     "Sleep",
     "Sphere",

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import NO_GRAVITY, assert_close, assert_same_attitude, state_of, tumbling, turn
+from helpers import NO_GRAVITY, ORDERS, assert_close, assert_same_attitude, state_of, tumbling, turn
 from numpy.testing import assert_array_equal
 
 import batchphys as bp
@@ -192,3 +192,42 @@ def test_run_until_stopped_lets_a_model_wake_a_sleeper(make_world):
     world.add_force_model(bp.Drag(1, wind=(20, 0, 0)))
     assert not world.run_until_stopped(1)
     assert world.positions[0, 0] > 0.5
+
+
+def test_fixed_dt_can_change_between_steps(make_world, method):
+    world = make_world(fixed_dt=0.02, method=method, gravity=(0, 0, 0))
+    world.add(linear_velocities=(1, 0, 0), linear_damping=(0, 0.5))
+    for h, pushed in ((0.02, False), (0.005, True), (0.01, False), (0.02, True)):
+        time = world.time
+        world.fixed_dt = h
+        assert (world.fixed_dt, world.time) == (h, time)
+        if pushed:  # such a step has a plan of its own, which must follow too
+            world.apply_torque((0, 0, 0))
+        world.step(round(1 / h))
+    assert (world.steps, world.time) == (400, 4)
+    assert_close(world.positions[0], (4, 0, 0))
+    # The others integrate the damping, at their order.
+    assert_close(
+        world.linear_velocities[1], (0.5**4, 0, 0), 1e-12 if method == "euler" else 0.01 ** ORDERS[method]
+    )
+
+
+def test_a_new_fixed_dt_is_saved_and_keeps_the_remainder(make_world, tmp_path):
+    world = make_world(fixed_dt=0.5)
+    world.add()
+    world.step_simulation(0.625)
+    world.fixed_dt = 0.25
+    world.save(tmp_path / "world.npz")
+    for each in (world, bp.World.load(tmp_path / "world.npz")):
+        assert (each.fixed_dt, each.time, each.remainder) == (0.25, 0.5, 0.125)
+        assert each.step_simulation(0.125) == 1
+        assert each.time == 0.75
+        assert_close(each.linear_velocities, (0, 0, -9.81 * 0.75))
+
+
+@pytest.mark.parametrize("value", [0, -1, np.nan, np.inf, None, "0.1", (0.1, 0.2)])
+def test_a_bad_fixed_dt_is_refused(value):
+    world = bp.World(fixed_dt=0.5)
+    with pytest.raises((ValueError, TypeError), match="fixed_dt"):
+        world.fixed_dt = value
+    assert world.fixed_dt == 0.5

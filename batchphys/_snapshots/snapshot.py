@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from .._formulas.events import event_field
 from .._models.builtin import AttachedModel
 from .._models.traced import TracedFunction
 from .._storage.arguments import USER_STATE
+from .._storage.claims import READING, Use, with_claim
 from .._storage.clock import Clock
 from .._storage.simulation import LOADS, ModelEntry, Simulation
 
@@ -17,6 +18,8 @@ KIND, VERSION = "world", 2
 _SINCE_VERSION_2 = {
     f"bodies/{name}" for name in ("contact_accelerations", "impact_speeds", "target_velocities")
 }
+_COPY = Use("save, copy or split the world", READING)
+_Result = TypeVar("_Result")
 
 Functions = dict[str, dict[str, Callable[..., Any] | None]]  # by the arguments of `World.load`
 
@@ -50,8 +53,21 @@ def array_names(simulation: Simulation) -> dict[str, str]:
 
 
 def take(simulation: Simulation) -> Snapshot:
-    """Return everything about a world."""
-    simulation.require_idle("save, copy or split the world")
+    """Return everything about a world, in arrays that later steps and edits leave alone."""
+
+    def copied(snapshot: Snapshot) -> Snapshot:
+        own = {key: x.copy("K") if key.startswith("bodies/") else x for key, x in snapshot.arrays.items()}
+        return snapshot._replace(arrays=own)
+
+    return lend(simulation, copied)
+
+
+def lend(simulation: Simulation, use: Callable[[Snapshot], _Result]) -> _Result:
+    """Call `use` with a snapshot that copies no array. Meanwhile nothing can step or edit the world."""
+    return with_claim(simulation.claims, _COPY, lambda: use(_view(simulation)), (), {})
+
+
+def _view(simulation: Simulation) -> Snapshot:
     bodies, clock, method = simulation.bodies, simulation.clock, simulation.method
     if bodies.varies("kinematic"):
         bodies.allocate("target_velocities")  # without it, a file says that their velocities end

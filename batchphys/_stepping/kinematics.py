@@ -10,7 +10,7 @@ from .._formulas.transform import MOTION_FIELDS
 from .._storage.arguments import convert
 from .._storage.bodies import Bodies, Rows, listed
 from .._storage.changes import end_velocities
-from .._support.interrupts import uninterrupted
+from .._support.interrupts import in_full, uninterrupted
 
 
 def aim(bodies: Bodies, rows: Rows, positions: object, quaternions: object) -> None:
@@ -21,10 +21,14 @@ def aim(bodies: Bodies, rows: Rows, positions: object, quaternions: object) -> N
     if len(others):
         raise ValueError(f"where must select only kinematic bodies; row {others[0]} is not one")
     aimed = bodies.read("has_target", rows)[:, None]
-    for name in ("positions", "quaternions"):
-        unchanged = np.where(aimed, bodies.read(f"target_{name}", rows), bodies.read(name, rows))
-        bodies.write(f"target_{name}", rows, given.get(name, unchanged))
-    bodies.allocate("has_target")[0, rows] = True
+
+    def write() -> None:
+        for name in ("positions", "quaternions"):
+            unchanged = np.where(aimed, bodies.read(f"target_{name}", rows), bodies.read(name, rows))
+            bodies.write(f"target_{name}", rows, given.get(name, unchanged))
+        bodies.allocate("has_target")[0, rows] = True
+
+    in_full(write)
 
 
 _VELOCITIES = MOTION_FIELDS[2:]

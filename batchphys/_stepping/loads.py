@@ -1,5 +1,6 @@
 """Apply forces, torques and impulses."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._storage.bodies import StoredColumns, count_of, listed
 from .._storage.selection import Where, select_rows
 from .._storage.simulation import Simulation
 from .._support import checks
+from .._support.interrupts import in_full
 from .side_kernels import SideKernels
 
 
@@ -24,7 +26,6 @@ class Load:
     def __init__(
         self, simulation: Simulation, name: str, vectors: Any, where: Where, offsets: Any, frame: str
     ) -> None:
-        simulation.require_idle(f"apply {name}")
         bodies = simulation.bodies
         self.simulation, self.rows = simulation, select_rows(bodies, where)
         count = count_of(self.rows)
@@ -50,21 +51,19 @@ class Load:
         arrays = [bodies.allocate(name) for name in sums]
         fresh = (target not in simulation.pending, "torques" not in simulation.pending)
         if isinstance(rows, slice) and count_of(rows) == bodies.count and simulation.backend == "numba":
-            kernel = side_kernels.get(kernels.add_load, target, self.in_body_axes, len(sums) == 2, fresh)
-            kernel.bind("vectors", self._interleaved(self.vectors))
-            if self.offsets is not None:
-                kernel.bind("offsets", self._interleaved(self.offsets))
-            kernel.run(bodies.count)
+            add = self._compiled_sum(target, fresh, side_kernels)
         else:
-            for array, is_fresh, term in zip(arrays, fresh, self._in_world_axes(), strict=False):
-                if is_fresh:
-                    array.fill(0)
-                add_to(array.T, rows, term)
-        simulation.pending = simulation.pending.union(sums)
-        if simulation.acted:
-            simulation.acted = simulation.acted.difference(sums)
-        if simulation.sleep:
-            self._wake()
+            add = self._plain_sum(arrays, fresh)
+
+        def write() -> None:
+            add()
+            simulation.pending = simulation.pending.union(sums)
+            if simulation.acted:
+                simulation.acted = simulation.acted.difference(sums)
+            if simulation.sleep:
+                simulation.wake(self._pushed())
+
+        in_full(write)
 
     def kick(self, *, is_torque: bool) -> None:
         """Change the velocities of dynamic bodies at once."""
@@ -78,9 +77,57 @@ class Load:
         columns = StoredColumns(bodies, rows[movable])
         with np.errstate(all="ignore"):
             kicked = Body(columns).kicked(columns.motion(), *(Vector(total[movable].T) for total in totals))
-        bodies.write("linear_velocities", rows[movable], kicked.velocity.to_array())
-        bodies.write("angular_velocities", rows[movable], kicked.spin.to_array())
-        self._wake()
+        velocities, spins, pushed = kicked.velocity.to_array(), kicked.spin.to_array(), self._pushed()
+
+        def write() -> None:
+            bodies.write("linear_velocities", rows[movable], velocities)
+            bodies.write("angular_velocities", rows[movable], spins)
+            self.simulation.wake(pushed)
+
+        in_full(write)
+
+    def _compiled_sum(
+        self, target: str, fresh: tuple[bool, bool], side_kernels: SideKernels
+    ) -> Callable[[], None]:
+        """Return what adds the load to all bodies, once however often it is called."""
+        has_offsets = self.offsets is not None
+        kernel = side_kernels.get(kernels.add_load, target, self.in_body_axes, has_offsets, fresh)
+        try:
+            kernel.bind("vectors", self._interleaved(self.vectors))
+            if self.offsets is not None:
+                kernel.bind("offsets", self._interleaved(self.offsets))
+        except BaseException:
+            kernel.unbind("vectors", *["offsets"] * has_offsets)  # or one could keep an old address
+            raise
+        runs = side_kernels.loads_added
+        before = runs.item()
+
+        def add() -> None:
+            if runs.item() == before:
+                kernel.run(self.simulation.bodies.count)
+
+        return add
+
+    def _plain_sum(self, arrays: list[np.ndarray], fresh: tuple[bool, bool]) -> Callable[[], None]:
+        """Return the same for any rows. A second call starts from the old sums again."""
+        rows, terms, begun = self.rows, self._in_world_axes(), False
+        olds = [
+            None if is_fresh else array[:, rows].copy() if isinstance(rows, slice) else array.take(rows, 1)
+            for array, is_fresh in zip(arrays, fresh, strict=False)
+        ]
+
+        def add() -> None:
+            nonlocal begun
+            for array, old in zip(arrays, olds, strict=True):
+                if old is None:
+                    array.fill(0)
+                elif begun:
+                    array[:, rows] = old
+            begun = True
+            for array, term in zip(arrays, terms, strict=False):
+                add_to(array.T, rows, term)
+
+        return add
 
     def _in_world_axes(self) -> tuple[Vector, Any]:
         bodies = self.simulation.bodies
@@ -95,6 +142,6 @@ class Load:
             return np.ascontiguousarray(values)
         return np.tile(values.ravel(), (count, 1))
 
-    def _wake(self) -> None:
+    def _pushed(self) -> np.ndarray:
         rows = listed(self.rows)
-        self.simulation.wake(rows[np.broadcast_to(self.vectors.any(axis=-1), rows.shape)])
+        return rows[np.broadcast_to(self.vectors.any(axis=-1), rows.shape)]

@@ -25,19 +25,23 @@ class SideKernels:
         self._store = KernelStore(simulation)
         self._bound: dict[Hashable, Kernel] = {}
         self._version = -1
+        self.loads_added = np.zeros(1, np.int64)  # the kernels that add them count their runs here
         self._drift = np.zeros(2, simulation.bodies.dtype)
 
     def get(self, formula: Callable[..., None], *options: Hashable, general: Any = None) -> Kernel:
         """Return the kernel of a formula, bound to the bodies' arrays. `general` is as in `prepare`."""
         bodies = self._simulation.bodies
         if self._version != bodies.version:
-            self._version = bodies.version
             self._bound.clear()
             self._store.unbind()
+            self._version = bodies.version
         kernel = self._bound.get((formula, options))
         if kernel is None:
             traced = self._store.choose(formula, bodies.layout(), options, general or options)
             (kernel,) = self._store.kernels(traced, None)
+            kernel.unbind()  # Ctrl-C may have left it half bound
+            if formula is kernels.add_load:
+                kernel.count_steps_in(self.loads_added)
             kernel.bind_all({**bodies.arrays_for(kernel.program.arrays), "drift": self._drift})
             self._bound[formula, options] = kernel
         return kernel

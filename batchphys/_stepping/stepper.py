@@ -1,11 +1,14 @@
 """Run a number of steps as one call: kinematic targets first, loads throughout, and cleared at the end."""
 
+import warnings
 from collections.abc import Callable, Hashable
 
 import numpy as np
 
 from .._formulas.steering import Input, steer
 from .._formulas.step import step
+from .._storage.claims import STEPPING, Use, require_free
+from .._storage.clock import Frame
 from .._storage.simulation import NO_LOADS, Simulation
 from .._support.progress import Progress
 from . import kinematics
@@ -14,8 +17,10 @@ from .inputs import Inputs
 from .kernel_store import KernelStore
 from .plan import Plan
 from .profiler import Profiler
+from .rounding import RoundingWarning, RoundingWatch
 from .variants import general_variant, step_layout, step_variant
 
+_STEP = Use("step", STEPPING)
 _STEPS_BETWEEN_LOOKS = 32  # at whether all have stopped; the steps past that moment cost almost nothing
 
 
@@ -27,6 +32,7 @@ class Stepper:
         self.profiler = Profiler()
         self._plans: dict[Hashable, Plan] = {}  # by the loads that are pending, and the inputs
         self._store = KernelStore(simulation)
+        self._rounding = RoundingWatch(simulation) if simulation.bodies.dtype == "float32" else None
         self._valid_for = (-1, False)
 
     def advance(
@@ -36,18 +42,46 @@ class Stepper:
         progress: bool = False,
         inputs: Inputs | None = None,
         drive: Callable[[Plan], None] | None = None,
+        frame: Frame | None = None,
     ) -> None:
-        """Run `steps` steps of `h` seconds, or have `drive` run them.
+        """Run `steps` steps of `h` seconds, or have `drive` run them. Then the clock finishes the `frame`.
 
         If this fails before the first step is complete, pending loads and targets are kept.
         """
+        simulation, watch, start, warning = self._simulation, self._rounding, None, None
+        claims, token = simulation.claims, object()
+        try:  # `with_claim`, written out to save a tenth of a small step
+            claims[token] = _STEP
+            if len(claims) > 1:
+                require_free(claims, _STEP, token)
+            if watch and steps:
+                due = watch.due_after_edit if simulation.edited else watch.due
+                start = watch.before(h) if simulation.clock.tally.item() + steps >= due else None
+            self._advance(steps, h, progress, inputs, drive)
+            if frame:
+                simulation.clock.finish(frame)
+            if start and watch:
+                warning = watch.after(h, start)
+            del claims[token]
+        except BaseException:
+            claims.pop(token, None)
+            raise
+        if warning:
+            self._rounding = None
+            warnings.warn(warning, RoundingWarning, stacklevel=3)
+
+    def _advance(
+        self,
+        steps: int,
+        h: float,
+        progress: bool,
+        inputs: Inputs | None,
+        drive: Callable[[Plan], None] | None,
+    ) -> None:
         simulation, profiler = self._simulation, self.profiler
-        if simulation.busy:
-            simulation.require_idle("step")
         bodies, clock = simulation.bodies, simulation.clock
         before, finish_moves, plan, completed = clock.tally.item(), None, None, False
         try:
-            simulation.busy = True
             if simulation.planes:
                 bodies.reset("impact_speeds", bodies.everyone)
             if steps:
@@ -72,7 +106,6 @@ class Stepper:
                 simulation.pending = NO_LOADS
             completed = True
         finally:
-            simulation.busy = False
             done = clock.tally.item() - before
             if done:
                 clock.lag = h

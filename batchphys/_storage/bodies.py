@@ -8,13 +8,17 @@ import numpy as np
 from .._backends.rows import allocate_rows
 from .._formulas.algebra import Vector
 from .._formulas.columns import Column, Columns, Layout
+from .._support.interrupts import in_full
 from .fields import FIELDS, Field
 
 Rows: TypeAlias = slice | np.ndarray  # a slice has explicit, non-negative bounds and a step of one
 
 
 class Bodies:
-    """Structure-of-arrays storage. It checks nothing."""
+    """Structure-of-arrays storage. It checks nothing.
+
+    Whatever writes can be cut short at any point and then run again, as `in_full` needs.
+    """
 
     def __init__(self, dtype: np.dtype) -> None:
         self.dtype = dtype
@@ -47,10 +51,18 @@ class Bodies:
     def allocate(self, name: str) -> np.ndarray:
         """Return a field's array, making it if need be."""
         if name not in self.arrays:
-            self.arrays[name] = self._new_array(name, self._capacity)
-            self.reset(name, self.everyone)
+            array = self._new_array(name, self._capacity)
+            array[:, : self.count] = np.array(self.fields[name].default)[:, None]
             self.version += 1
+            self.arrays[name] = array
         return self.arrays[name]
+
+    def make_room(self, values: Mapping[str, Any]) -> None:
+        """Make the arrays that writing `values` needs, so that memory cannot run out half way through."""
+        for name in values.keys() - self.arrays.keys():
+            field = self.fields[name]
+            if field.departs(np.asarray(values[name]).reshape(-1, len(field.default)).T):
+                self.allocate(name)
 
     def declare(self, name: str, field: Field) -> None:
         """Add a field."""
@@ -63,7 +75,7 @@ class Bodies:
         self._varies.pop(name, None)
         self._live.pop(name, None)
         if name not in FIELDS:
-            del self.fields[name]
+            self.fields.pop(name, None)
         self.version += 1
 
     def live(self, name: str) -> np.ndarray:
@@ -101,8 +113,8 @@ class Bodies:
             # Defaults in only some rows leave it varying, or else every reset would need a new plan.
             whole = isinstance(rows, slice) and rows == self.everyone
             if self._varies.get(name, varies) != varies and (varies or whole):
-                del self._varies[name]
                 self.version += 1
+                del self._varies[name]
         self.allocate(name)[:, rows] = components
 
     def reset(self, name: str, rows: Rows) -> None:
@@ -143,27 +155,29 @@ class Bodies:
                     arrays[name][...] = np.array(default)[:, None]
         return arrays
 
-    def append(self, count: int, values: Mapping[str, Any]) -> slice:
-        """Add bodies, with defaults for the fields not in `values`, and return their rows."""
-        rows = slice(self.count, self.count + count)
-        if rows.stop > self._capacity:
-            self._move(max(rows.stop, self._capacity + self._capacity // 2), self.everyone)
-        self._ids[rows] = np.arange(self.next_id, self.next_id + count)
-        self.next_id += count
-        self._resized(rows.stop)
-        for name in self.arrays.keys() - values.keys():
-            self.reset(name, rows)
-        for name, value in values.items():
-            self.write(name, rows, value)
-        return rows
+    def append(self, count: int, values: Mapping[str, Any], *also: Callable[[], None]) -> None:
+        """Add bodies, with defaults for the fields not in `values`, and make the writes `also`."""
+        rows, ids = slice(self.count, self.count + count), range(self.next_id, self.next_id + count)
 
-    def keep(self, rows: np.ndarray) -> None:
+        def fill() -> None:
+            self._ids[rows] = np.arange(ids.start, ids.stop)
+            for name in self.arrays.keys() - values.keys():
+                self.reset(name, rows)
+            for name, value in values.items():
+                self.write(name, rows, value)
+            self.next_id = ids.stop
+            self._resized(rows.stop)  # last, so that no body is half made if memory runs out
+
+        grown = max(rows.stop, self._capacity + self._capacity // 2)
+        moves = [self._moving(grown, self.everyone)] if rows.stop > self._capacity else []
+        in_full(*moves, fill, *also)
+
+    def keep(self, rows: np.ndarray, *also: Callable[[], None]) -> None:
         """Drop all bodies but these. They move to new memory, so old views never show another body."""
-        self._move(len(rows), rows)
-        self._varies.clear()
-        self._resized(len(rows))
+        in_full(self._moving(len(rows), rows), self._varies.clear, *also)
 
-    def _move(self, capacity: int, rows: Rows) -> None:
+    def _moving(self, capacity: int, rows: Rows) -> Callable[[], None]:
+        """Copy some bodies to new memory, and return the write that makes them the only ones."""
         count = count_of(rows)
         ids = np.empty(capacity, np.int64)
         ids[:count] = self._ids[rows]
@@ -171,7 +185,12 @@ class Bodies:
         for name, array in arrays.items():
             for new, old in zip(array, self.arrays[name], strict=True):
                 new[:count] = old[rows]
-        self.arrays, self._ids, self._capacity = arrays, ids, capacity
+
+        def move() -> None:
+            self.arrays, self._ids, self._capacity = arrays, ids, capacity
+            self._resized(count)
+
+        return move
 
     def _new_array(self, name: str, capacity: int) -> np.ndarray:
         field = self.fields[name]

@@ -1,6 +1,6 @@
-"""Add, change and remove bodies. Every check comes before the first write."""
+"""Add, change and remove bodies. Every check comes before the first write, and all writes are made."""
 
-from collections.abc import KeysView, Mapping
+from collections.abc import Callable, KeysView, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,10 @@ from .._formulas.methods.integrator import Integrator
 from .._formulas.transform import MOTION_FIELDS
 from .._geometry.meshes import MeshData
 from .._support import checks
-from .._support.interrupts import uninterrupted
-from . import arguments, likeness
+from .._support.interrupts import in_full
+from . import arguments, likeness, mesh_numbers
 from .bodies import Bodies, Rows, count_of
-from .quick_reset import try_to_write
+from .quick_reset import quick_write
 from .selection import Group
 from .simulation import Simulation
 
@@ -32,22 +32,30 @@ def add(simulation: Simulation, given: Mapping[str, Any], count: int | None, nam
     )
     meshes = list(simulation.meshes)
     _complete(simulation, None, values, given, meshes, {})
-    first_id = bodies.next_id
-    bodies.append(count, values)
-    simulation.meshes = meshes
-    group = Group(bodies, [(first_id, bodies.next_id)], name)
-    if name is not None:
-        simulation.groups[name] = group
+    group = Group(bodies, [(bodies.next_id, bodies.next_id + count)], name)
+
+    def register() -> None:
+        if count:  # or else no body has the new mesh
+            simulation.meshes = meshes
+        if name is not None:
+            simulation.groups[name] = group
+
+    bodies.append(count, values, register)
     return group
 
 
 def change(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> None:
     """Write fields of bodies, and wake them. A new pose or velocity, or no field, restarts them too."""
+    write, written = None, given.keys()
+    if simulation.backend == "numba" and not isinstance(rows, slice):
+        write = quick_write(simulation.bodies, rows, given)
+    if write is None:
+        write, written = _checked_write(simulation, rows, given, list(simulation.meshes), {})
+    in_full(write, lambda: _follow_change(simulation, rows, written))
+
+
+def _follow_change(simulation: Simulation, rows: Rows, written: KeysView[str]) -> None:
     bodies = simulation.bodies
-    if simulation.backend == "numba" and not isinstance(rows, slice) and try_to_write(bodies, rows, given):
-        written = given.keys()
-    else:
-        written = _write(simulation, rows, given, list(simulation.meshes), {})
     simulation.wake(rows)
     if "has_target" in bodies.arrays and not written.isdisjoint(("positions", "quaternions", "kinematic")):
         bodies.reset("has_target", rows)
@@ -72,7 +80,11 @@ def copy(
     meshes = list(simulation.meshes)
     under = likeness.bodies_like(simulation, count_of(rows), source, chosen, meshes)
     remembered = likeness.contact_like(simulation, source, chosen) if _OF_CONTACT.isdisjoint(given) else {}
-    _write(simulation, rows, given, meshes, under)
+    write, _ = _checked_write(simulation, rows, given, meshes, under)
+    in_full(write, lambda: _follow_copy(simulation, rows, remembered))
+
+
+def _follow_copy(simulation: Simulation, rows: Rows, remembered: Mapping[str, np.ndarray]) -> None:
     simulation.wake(rows)
     simulation.bodies.reset("has_target", rows)
     _restart(simulation, rows)
@@ -91,8 +103,8 @@ def remove(simulation: Simulation, rows: Rows) -> None:
     kept = np.ones(simulation.bodies.count, bool)
     kept[rows] = False
     if not kept.all():
-        with uninterrupted():
-            simulation.bodies.keep(kept.nonzero()[0])
+        left = kept.nonzero()[0]
+        simulation.bodies.keep(left, mesh_numbers.keeping(simulation, left))
 
 
 def check_method_allows(integrator: Integrator, values: Mapping[str, Any]) -> None:
@@ -107,28 +119,33 @@ def check_method_allows(integrator: Integrator, values: Mapping[str, Any]) -> No
         checks.require_all("angular_locks", whole, locks, f"on all three axes or none {method}", 1)
 
 
-def _write(
+def _checked_write(
     simulation: Simulation,
     rows: Rows,
     given: Mapping[str, Any],
     meshes: list[MeshData],
     under: Mapping[str, Any],
-) -> KeysView[str]:
-    """Check any fields, and write them over the values `under`. Return those written."""
+) -> tuple[Callable[[], None], KeysView[str]]:
+    """Check any fields. Return what writes them over the values `under`, and their names."""
     bodies = simulation.bodies
     values, count = arguments.convert(bodies, given, count_of(rows))
     if not count:
-        return values.keys()
+        return lambda: None, values.keys()
     if under or not _MOTION.issuperset(values):
         _complete(simulation, rows, values, given, meshes, under)
-        simulation.meshes = meshes
-    if len(values) + len(under) > 1:  # an argument may be a view of an array that is about to be overwritten
-        values = {**under, **{name: np.array(value) for name, value in values.items()}}
+    # An argument may be a view of an array that is about to be overwritten.
+    values = {**under, **{name: np.array(value) for name, value in values.items()}}
     if any((bodies.read(name, rows) != values[name]).any() for name in _PLANNED_WITH.intersection(values)):
         simulation.changed()
-    for name, value in values.items():
-        bodies.write(name, rows, value)
-    return values.keys()
+    renumber_meshes = mesh_numbers.reshaping(simulation, rows, values, meshes)
+
+    def write() -> None:
+        bodies.make_room(values)
+        for name, value in values.items():
+            bodies.write(name, rows, value)
+        renumber_meshes()
+
+    return write, values.keys()
 
 
 def _complete(

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from .._formulas.contact.plane import MEMORY, MEMORY_SIZE
 from .._geometry.plane import Plane
 from .._support import checks
+from .._support.interrupts import in_full
 from .bodies import Rows
 from .fields import field
 from .simulation import Simulation
@@ -41,12 +42,17 @@ def checked_plane(
 def add(simulation: Simulation, *planes: Plane) -> None:
     """Add planes, with room in every body to remember them."""
     bodies = simulation.bodies
-    simulation.planes.extend(planes)
-    remembered = bodies.arrays.pop(MEMORY, None)
-    bodies.declare(MEMORY, field(np.zeros(MEMORY_SIZE * len(simulation.planes)), always=True, resets=True))
-    if remembered is not None:
-        bodies.arrays[MEMORY][: len(remembered)] = remembered
-    simulation.wake(bodies.everyone)
+    every, remembered = [*simulation.planes, *planes], bodies.arrays.get(MEMORY)
+
+    def write() -> None:
+        bodies.arrays.pop(MEMORY, None)
+        bodies.declare(MEMORY, field(np.zeros(MEMORY_SIZE * len(every)), always=True, resets=True))
+        if remembered is not None:
+            bodies.arrays[MEMORY][: len(remembered)] = remembered
+        simulation.planes = every
+        simulation.wake(bodies.everyone)
+
+    in_full(write)
 
 
 def touching(simulation: Simulation, rows: Rows | None = None) -> np.ndarray:

@@ -13,6 +13,7 @@ from .._geometry.meshes import MeshData
 from .._geometry.plane import Plane
 from .arguments import USER_STATE
 from .bodies import Bodies, Rows
+from .claims import READING, STEPPING, Claims, Use, require_free
 from .clock import Clock
 from .fields import field
 from .options import Method, Sleep
@@ -74,7 +75,8 @@ class Simulation:
         self.controllers: dict[str, ControllerEntry] = {}
         self.pending = NO_LOADS  # which of "forces" and "torques" wait for the next step
         self.acted = NO_LOADS  # which of them still hold what acted in the last step
-        self.busy = False
+        self.claims: Claims = {}
+        self.edited = False  # since the last look for motion that rounds away
 
     @property  # not a cached one: that makes a `__dict__`, which slows every other attribute
     def backend(self) -> str:
@@ -88,22 +90,19 @@ class Simulation:
         self.bodies.version += 1
 
     def require_idle(self, action: str) -> None:
-        """Raise if a step is under way."""
-        if self.busy:
-            raise RuntimeError(
-                f"cannot {action} while the world is stepping. Force models, derivatives and events may only "
-                "read their `state`, and one world must not be used from two threads at once"
-            )
+        """Raise if a step or an edit is under way. It claims nothing, so one may start just after."""
+        if self.claims:
+            require_free(self.claims, Use(action, READING))
 
     @contextlib.contextmanager
     def occupied(self) -> Iterator[None]:
         """Keep the user's functions from changing the world while they are called outside a step."""
-        was_busy = self.busy
+        token = object()
         try:
-            self.busy = True
+            self.claims[token] = Use("call a function", STEPPING)
             yield
         finally:
-            self.busy = was_busy
+            self.claims.pop(token, None)
 
     def wake(self, rows: Rows) -> None:
         """Wake bodies, and restart their sleep timers."""
@@ -156,6 +155,6 @@ class Simulation:
         shapes = {"times": (), **{name: self.bodies.fields[name].shape for name in self.state_fields()}}
         for event in self.events:
             for name, shape in shapes.items():
-                if event_field(event, name) not in self.bodies.fields:
+                if event_field(event, name) not in self.bodies.arrays:
                     empty = field(np.full(shape, np.nan), always=True, resets=True, wide=name == "times")
                     self.bodies.declare(event_field(event, name), empty)

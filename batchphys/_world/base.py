@@ -1,7 +1,9 @@
 """A world's options and clock."""
 
+import functools
 import weakref
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -11,9 +13,29 @@ from .._stepping.evaluation import Evaluator
 from .._stepping.profiler import Profiler
 from .._stepping.side_kernels import SideKernels
 from .._stepping.stepper import Stepper
+from .._storage.claims import CHANGING, Use, with_claim
 from .._storage.options import Method, Sleep, as_method, as_sleep
 from .._storage.simulation import Simulation
 from .._support import checks
+from .._support.interrupts import in_full
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def edit(action: str) -> Callable[[_Method], _Method]:
+    """Mark a method that changes the world, and so must have it to itself. `action` words the refusal."""
+    use = Use(action, CHANGING)
+
+    def decorate(method: _Method) -> _Method:
+        @functools.wraps(method)
+        def claimed(*args: Any, **kwargs: Any) -> Any:
+            simulation = args[0]._simulation
+            simulation.edited = True
+            return with_claim(simulation.claims, use, method, args, kwargs)
+
+        return cast(_Method, claimed)
+
+    return decorate
 
 
 class WorldBase:
@@ -59,14 +81,18 @@ class WorldBase:
         return gravity
 
     @gravity.setter
+    @edit("change gravity")
     def gravity(self, value: ArrayLike) -> None:
         simulation = self._simulation
-        simulation.require_idle("change gravity")
         gravity = _as_gravity(value, self.dtype)
         if (gravity != simulation.gravity).any():
-            simulation.gravity = gravity
-            simulation.wake(simulation.bodies.everyone)
-            simulation.changed()
+
+            def write() -> None:
+                simulation.gravity = gravity
+                simulation.wake(simulation.bodies.everyone)
+                simulation.changed()
+
+            in_full(write)
 
     @property
     def sleeping(self) -> Any:
@@ -74,19 +100,30 @@ class WorldBase:
         return self._simulation.sleep or False
 
     @sleeping.setter
+    @edit("change sleeping")
     def sleeping(self, value: bool | Sleep) -> None:
         simulation = self._simulation
-        simulation.require_idle("change sleeping")
-        simulation.sleep = as_sleep(value)
-        if not simulation.sleep:
-            simulation.bodies.discard("asleep")
-            simulation.bodies.discard("sleep_timers")
-        simulation.changed()
+        sleep = as_sleep(value)
+
+        def write() -> None:
+            simulation.sleep = sleep
+            if not sleep:
+                simulation.bodies.discard("asleep")
+                simulation.bodies.discard("sleep_timers")
+            simulation.changed()
+
+        in_full(write)
 
     @property
     def fixed_dt(self) -> float:
-        """The length of a step, in seconds."""
+        """The length of a step, in seconds. Assign another for the steps to come; `time` stays as it is."""
         return self._simulation.fixed_dt
+
+    @fixed_dt.setter
+    @edit("change fixed_dt")
+    def fixed_dt(self, value: float) -> None:
+        # The stepper changes the clock and the damping when it meets a step of another length.
+        self._simulation.fixed_dt = checks.positive_number("fixed_dt", value)
 
     @property
     def method(self) -> Method:
@@ -114,11 +151,16 @@ class WorldBase:
         return self._simulation.threads
 
     @threads.setter
+    @edit("change threads")
     def threads(self, value: int | None) -> None:
-        self._simulation.require_idle("change threads")
-        self._simulation.threads = _as_threads(value)
-        self._stepper.drop_kernels()
-        self._side_kernels.drop_kernels()
+        threads = _as_threads(value)
+
+        def write() -> None:
+            self._simulation.threads = threads
+            self._stepper.drop_kernels()
+            self._side_kernels.drop_kernels()
+
+        in_full(write)
 
     @property
     def time(self) -> float:

@@ -9,13 +9,16 @@ from numpy.typing import ArrayLike
 
 from .._geometry.shapes import Shape
 from .._storage import arguments, changes, inertia
+from .._storage.claims import READING, Use, with_claim
 from .._storage.selection import Group, Where, select_rows
-from .base import WorldBase
+from .base import WorldBase, edit
+
+_COPY = Use("copy bodies", READING)
 
 
 def _live(name: str, doc: str) -> Any:
+    @edit(f"assign {name}")
     def assign(self: WorldBase, value: ArrayLike) -> None:
-        self._simulation.require_idle(f"assign {name}")
         bodies = self._simulation.bodies
         if value is None:
             raise TypeError(f"{name} must be an array; got None")
@@ -62,6 +65,7 @@ class WorldBodies(WorldBase):
     restitution = _parameter("restitution", "Factors on each plane's restitution, shape (N,).")
     rolling_friction = _parameter("rolling_friction", "Factors on rolling and spinning friction, shape (N,).")
 
+    @edit("add bodies")
     def add(
         self,
         *,
@@ -125,7 +129,6 @@ class WorldBodies(WorldBase):
         Group
             A handle to the new bodies.
         """
-        self._simulation.require_idle("add bodies")
         given = {
             "positions": positions,
             "quaternions": quaternions,
@@ -139,6 +142,7 @@ class WorldBodies(WorldBase):
         }
         return changes.add(self._simulation, given | fields, count, name)
 
+    @edit("set bodies")
     def set(self, where: Where = None, *, like: Any = None, **fields: Any) -> None:
         """Change fields of bodies, and wake them.
 
@@ -156,19 +160,22 @@ class WorldBodies(WorldBase):
             Any field of `add`: one value, or one for each body selected.
         """
         simulation = self._simulation
-        simulation.require_idle("set bodies")
         rows = select_rows(simulation.bodies, where)
         if like is None:
             changes.change(simulation, rows, fields)
         elif isinstance(like, tuple) and len(like) == 2 and isinstance(like[0], WorldBase):
             source = like[0]._simulation
-            source.require_idle("copy bodies")
-            changes.copy(simulation, rows, source, select_rows(source.bodies, like[1], "like"), fields)
+
+            def copy() -> None:
+                changes.copy(simulation, rows, source, select_rows(source.bodies, like[1], "like"), fields)
+
+            with_claim({} if source is simulation else source.claims, _COPY, copy, (), {})
         elif "like" in simulation.user_state:
             changes.change(simulation, rows, {"like": like, **fields})
         else:
             raise TypeError(f"like must be a pair (world, rows); got {like!r}")
 
+    @edit("remove bodies")
     def remove(self, where: Where) -> None:
         """Remove bodies. The rest keep their order, and handles follow them.
 
@@ -178,7 +185,6 @@ class WorldBodies(WorldBase):
             A mask, a slice, rows or a handle. None is all bodies.
         """
         simulation = self._simulation
-        simulation.require_idle("remove bodies")
         changes.remove(simulation, select_rows(simulation.bodies, where))
 
     @property

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from .._geometry.plane import Plane
 from .._storage import planes
-from .base import WorldBase
+from .base import WorldBase, edit
 
 
 class WorldContact(WorldBase):
@@ -13,6 +13,7 @@ class WorldContact(WorldBase):
 
     __slots__ = ()
 
+    @edit("add a plane")
     def add_plane(
         self,
         normal: ArrayLike = (0, 0, 1),
@@ -46,7 +47,6 @@ class WorldContact(WorldBase):
         -------
         Plane
         """
-        self._simulation.require_idle("add a plane")
         plane = planes.checked_plane(
             normal, point, friction, restitution, rolling_friction, spinning_friction
         )

@@ -7,7 +7,8 @@ from typing import Any, Self
 from .._backends.choice import check_backend
 from .._snapshots import parts as cutting
 from .._snapshots import restore
-from .._snapshots.snapshot import KIND, VERSION, Functions, Snapshot, take, version_of
+from .._snapshots.snapshot import KIND, VERSION, Functions, Snapshot, lend, take, version_of
+from .._storage import mesh_numbers
 from .._support.archives import File, check_format, read_archive, write_archive
 from .base import WorldBase
 
@@ -27,8 +28,14 @@ class WorldKeeping(WorldBase):
         file : str, path or open binary file
             No suffix is added.
         """
-        header, arrays, _ = take(self._simulation)
-        write_archive(file, KIND, version_of(header, arrays), {**header, "arrays": sorted(arrays)}, arrays)
+
+        def write(snapshot: Snapshot) -> None:
+            header, arrays, _ = snapshot
+            write_archive(
+                file, KIND, version_of(header, arrays), {**header, "arrays": sorted(arrays)}, arrays
+            )
+
+        lend(self._simulation, write)
 
     @classmethod
     def load(
@@ -91,10 +98,12 @@ class WorldKeeping(WorldBase):
         -------
         list of World
         """
-        whole = take(self._simulation)
-        return [
-            self._from_snapshot(cutting.cut(whole, *rows)) for rows in cutting.bounds_of(parts, len(self))
-        ]
+
+        def cut(whole: Snapshot) -> list[Self]:
+            bounds = cutting.bounds_of(parts, len(self))
+            return [self._from_snapshot(cutting.cut(whole, *rows)) for rows in bounds]
+
+        return lend(self._simulation, cut)
 
     @classmethod
     def merge(cls, parts: Iterable[Self]) -> Self:
@@ -127,6 +136,8 @@ class WorldKeeping(WorldBase):
     def _become(self, snapshot: Snapshot, **override: Any) -> None:
         WorldBase.__init__(self, **restore.world_options(snapshot.header) | override)
         restore.fill(self._simulation, snapshot)
+        # A part comes with all the meshes of the whole, and an old file with those of removed bodies.
+        mesh_numbers.keeping(self._simulation, self._simulation.bodies.everyone)()
 
     def __getstate__(self) -> dict[str, Any]:
         attributes = getattr(self, "__dict__", {})  # of a user's subclass

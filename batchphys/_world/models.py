@@ -19,7 +19,8 @@ from .._storage.arguments import ARGUMENTS, USER_STATE
 from .._storage.fields import field
 from .._storage.simulation import ControllerEntry, EventEntry, ModelEntry
 from .._support import checks
-from .base import WorldBase
+from .._support.interrupts import in_full
+from .base import WorldBase, edit
 from .bodies import frozen
 from .event import Event
 
@@ -31,6 +32,7 @@ class WorldModels(WorldBase):
 
     __slots__ = ("_event_handles",)
 
+    @edit("add a force model")
     def add_force_model(
         self,
         model: Callable[[State, Loads], None] | BuiltinModel,
@@ -56,22 +58,18 @@ class WorldModels(WorldBase):
             The name.
         """
         simulation = self._simulation
-        simulation.require_idle("add a force model")
         gravitational = checks.flag("gravitational", gravitational)
         name = _name_for(model, name, "model", simulation.models)
-        with simulation.occupied():
-            if isinstance(model, BuiltinModel):
-                entry = ModelEntry(
-                    AttachedModel(model, simulation.bodies), gravitational or model._gravitational
-                )
-            else:
-                entry = ModelEntry(
-                    adding.force_model(name, checked("model", model), simulation.bodies), gravitational
-                )
-        simulation.models[name] = entry
-        simulation.changed()
+        if isinstance(model, BuiltinModel):
+            entry = ModelEntry(AttachedModel(model, simulation.bodies), gravitational or model._gravitational)
+        else:
+            entry = ModelEntry(
+                adding.force_model(name, checked("model", model), simulation.bodies), gravitational
+            )
+        in_full(lambda: simulation.models.update({name: entry}), simulation.changed)
         return name
 
+    @edit("remove a force model")
     def remove_force_model(self, model: str | Callable[[State, Loads], None] | BuiltinModel) -> None:
         """Stop calling a force model.
 
@@ -81,16 +79,21 @@ class WorldModels(WorldBase):
             Its name, or what was given to `add_force_model`.
         """
         simulation = self._simulation
-        simulation.require_idle("remove a force model")
-        del simulation.models[_find("model", model, "force models", simulation.models)]
-        simulation.wake(simulation.bodies.everyone)
-        simulation.changed()
+        name = _find("model", model, "force models", simulation.models)
+
+        def write() -> None:
+            simulation.models.pop(name, None)
+            simulation.wake(simulation.bodies.everyone)
+            simulation.changed()
+
+        in_full(write)
 
     @property
     def force_models(self) -> tuple[str, ...]:
         """The names of the force models, in the order that they are called."""
         return tuple(self._simulation.models)
 
+    @edit("add state")
     def add_state(
         self, name: str, default: ArrayLike = 0.0, derivative: Callable[[State], ArrayLike] | None = None
     ) -> None:
@@ -110,7 +113,6 @@ class WorldModels(WorldBase):
             with `jit` and reads state that is added later, it is traced then.
         """
         simulation = self._simulation
-        simulation.require_idle("add state")
         checks.label("name", name, simulation.user_state)
         if not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_") or name in _RESERVED:
             raise ValueError(
@@ -123,15 +125,14 @@ class WorldModels(WorldBase):
             **simulation.user_state,
             name: None if derivative is None else checked("derivative", derivative),
         }
-        simulation.bodies.declare(USER_STATE + name, field(value, always=True))
-        try:
-            with simulation.occupied():
-                derivatives.update(adding.traced_derivatives(derivatives, simulation.bodies, can_wait=True))
+        try:  # tracing needs the field
+            simulation.bodies.declare(USER_STATE + name, field(value, always=True))
+            derivatives.update(adding.traced_derivatives(derivatives, simulation.bodies, can_wait=True))
+            in_full(lambda: simulation.user_state.update(derivatives), simulation.declare_event_fields)
         except BaseException:
-            simulation.bodies.discard(USER_STATE + name)
+            if name not in simulation.user_state:
+                in_full(lambda: simulation.bodies.discard(USER_STATE + name))
             raise
-        simulation.user_state.update(derivatives)
-        simulation.declare_event_fields()
 
     @property
     def state(self) -> Mapping[str, np.ndarray]:
@@ -139,6 +140,7 @@ class WorldModels(WorldBase):
         simulation = self._simulation
         return _LiveState({name: simulation.bodies.live(USER_STATE + name) for name in simulation.user_state})
 
+    @edit("add a controller")
     def add_controller(
         self,
         controller: Callable[[State], Mapping[str, ArrayLike]],
@@ -167,15 +169,15 @@ class WorldModels(WorldBase):
             The name.
         """
         simulation = self._simulation
-        simulation.require_idle("add a controller")
         controller, every = checked("controller", controller), checks.whole_number("every", every, least=1)
         name = _name_for(controller, name, "controller", simulation.controllers)
-        with simulation.occupied():
-            traced = adding.controller(name, controller, simulation)
-        simulation.controllers[name] = ControllerEntry(traced, every, simulation.clock.steps)
-        simulation.changed()
+        entry = ControllerEntry(
+            adding.controller(name, controller, simulation), every, simulation.clock.steps
+        )
+        in_full(lambda: simulation.controllers.update({name: entry}), simulation.changed)
         return name
 
+    @edit("remove a controller")
     def remove_controller(self, controller: str | Callable[[State], Mapping[str, ArrayLike]]) -> None:
         """Stop calling a controller. What it last set stays.
 
@@ -185,15 +187,15 @@ class WorldModels(WorldBase):
             Its name, or what was given to `add_controller`.
         """
         simulation = self._simulation
-        simulation.require_idle("remove a controller")
-        del simulation.controllers[_find("controller", controller, "controllers", simulation.controllers)]
-        simulation.changed()
+        name = _find("controller", controller, "controllers", simulation.controllers)
+        in_full(lambda: simulation.controllers.pop(name, None), simulation.changed)
 
     @property
     def controllers(self) -> tuple[str, ...]:
         """The names of the controllers, in the order of their turns within a step."""
         return tuple(self._simulation.controllers)
 
+    @edit("add an event")
     def add_event(
         self,
         function: Callable[[State], ArrayLike],
@@ -222,19 +224,21 @@ class WorldModels(WorldBase):
         Event
         """
         simulation = self._simulation
-        simulation.require_idle("add an event")
         sign = int(np.sign(checks.number("direction", direction)))
         function, terminal = checked("function", function), checks.flag("terminal", terminal)
         name = _name_for(function, name, "event", simulation.events)
-        with simulation.occupied():
-            simulation.events[name] = EventEntry(
-                adding.event(name, function, simulation.bodies), terminal, sign
-            )
-        simulation.declare_event_fields()
-        if terminal:
-            simulation.bodies.allocate("stopped")
+        entry = EventEntry(adding.event(name, function, simulation.bodies), terminal, sign)
+
+        def write() -> None:
+            simulation.events[name] = entry
+            simulation.declare_event_fields()
+            if terminal:
+                simulation.bodies.allocate("stopped")
+
+        in_full(write)
         return self.events[name]
 
+    @edit("remove an event")
     def remove_event(self, event: str | Event) -> None:
         """Remove an event and its results. Bodies that it stopped stay so until `set` restarts them.
 
@@ -243,16 +247,21 @@ class WorldModels(WorldBase):
         event : str or Event
         """
         simulation = self._simulation
-        simulation.require_idle("remove an event")
         name = event.name if isinstance(event, Event) and event._is_in(simulation) else event
         if not isinstance(name, str) or name not in simulation.events:
             raise ValueError(
                 f"event must be one of this world's events {list(simulation.events)}; got {event!r}"
             )
-        self.events[name]._removed = True  # a later event may take its name
-        del simulation.events[name], self._event_handles[name]
-        for kept in ("times", *simulation.state_fields()):
-            simulation.bodies.discard(event_field(name, kept))
+        handle = self.events[name]
+
+        def write() -> None:
+            handle._removed = True  # a later event may take its name
+            simulation.events.pop(name, None)
+            self._event_handles.pop(name, None)
+            for kept in ("times", *simulation.state_fields()):
+                simulation.bodies.discard(event_field(name, kept))
+
+        in_full(write)
 
     @property
     def events(self) -> Mapping[str, Event]:

@@ -14,7 +14,7 @@ from .._stepping.loads import Load
 from .._storage.clock import NEARLY_A_STEP, countable_steps
 from .._storage.selection import Where, select_rows
 from .._support import checks
-from .base import WorldBase
+from .base import WorldBase, edit
 
 
 class DroppedTimeWarning(RuntimeWarning):
@@ -49,6 +49,7 @@ class WorldStepping(WorldBase):
         fed = None if inputs is None else checked_inputs(simulation, inputs, steps)
         self._stepper.advance(steps, simulation.fixed_dt, progress, fed)
 
+    @edit("prepare")
     def prepare(self, *, later_features: bool = True) -> None:
         """Compile now, so that a later call does not stall.
 
@@ -63,16 +64,14 @@ class WorldStepping(WorldBase):
             takes some tens of seconds once, and then comes from the cache on disk.
         """
         simulation = self._simulation
-        simulation.require_idle("prepare")
         compiled = simulation.backend == "numba"
         later_features = checks.flag("later_features", later_features) and compiled
-        with simulation.occupied():
-            self._stepper.prepare(later_features)
-            if compiled:
-                prepare_threads()
-            if later_features:
-                self._side_kernels.prepare()
-                compiled_edits(self.dtype)
+        self._stepper.prepare(later_features)
+        if compiled:
+            prepare_threads()
+        if later_features:
+            self._side_kernels.prepare()
+            compiled_edits(self.dtype)
 
     def step_simulation(self, dt: float, max_substeps: int | None = 1, fixed_dt: float | None = None) -> int:
         """Advance by a frame's time, as Bullet's `stepSimulation` does.
@@ -100,8 +99,7 @@ class WorldStepping(WorldBase):
             simulation.fixed_dt if fixed_dt is None else checks.positive_number("fixed_dt", fixed_dt),
             latency=simulation.interpolation == "latency",
         )
-        self._stepper.advance(frame.steps, frame.h)
-        clock.finish(frame)
+        self._stepper.advance(frame.steps, frame.h, frame=frame)
         if frame.due > frame.steps and not clock.warned:
             clock.warned = True
             warnings.warn(
@@ -164,6 +162,7 @@ class WorldStepping(WorldBase):
         """
         return self._stepper.profiler._timed("motion states", self._side_kernels.motion_states)()
 
+    @edit("apply forces")
     def apply_force(
         self, forces: ArrayLike, where: Where = None, offsets: ArrayLike | None = None, frame: str = "world"
     ) -> None:
@@ -183,6 +182,7 @@ class WorldStepping(WorldBase):
         """
         Load(self._simulation, "forces", forces, where, offsets, frame).hold("forces", self._side_kernels)
 
+    @edit("apply torques")
     def apply_torque(self, torques: ArrayLike, where: Where = None, frame: str = "world") -> None:
         """Add torques for the next call of `step` or `step_simulation`.
 
@@ -195,6 +195,7 @@ class WorldStepping(WorldBase):
         """
         Load(self._simulation, "torques", torques, where, None, frame).hold("torques", self._side_kernels)
 
+    @edit("apply impulses")
     def apply_impulse(
         self, impulses: ArrayLike, where: Where = None, offsets: ArrayLike | None = None, frame: str = "world"
     ) -> None:
@@ -209,6 +210,7 @@ class WorldStepping(WorldBase):
         """
         Load(self._simulation, "impulses", impulses, where, offsets, frame).kick(is_torque=False)
 
+    @edit("apply impulses")
     def apply_torque_impulse(self, impulses: ArrayLike, where: Where = None, frame: str = "world") -> None:
         """Change the angular momentum of dynamic bodies at once.
 
@@ -221,6 +223,7 @@ class WorldStepping(WorldBase):
         """
         Load(self._simulation, "impulses", impulses, where, None, frame).kick(is_torque=True)
 
+    @edit("move bodies")
     def move_kinematic(
         self, positions: ArrayLike | None = None, quaternions: ArrayLike | None = None, where: Where = None
     ) -> None:
@@ -238,5 +241,4 @@ class WorldStepping(WorldBase):
             Kinematic bodies only. By default, all bodies.
         """
         simulation = self._simulation
-        simulation.require_idle("move bodies")
         kinematics.aim(simulation.bodies, select_rows(simulation.bodies, where), positions, quaternions)
