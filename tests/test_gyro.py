@@ -183,3 +183,75 @@ def test_bad_samples_are_refused_with_their_index(kind, bad):
 def test_bad_arguments_are_refused(arguments, error, message):
     with pytest.raises(error, match=message):
         bp.integrate_gyro([0, 1, 2], **arguments)
+
+
+def steady(count, rate):
+    return np.tile(rate * AXIS, (count, 1))
+
+
+def assert_turned_by(attitudes, angles):
+    assert_same_attitude(attitudes, Rotation.from_rotvec(np.outer(angles, AXIS)).as_quat(), atol=1e-13)
+
+
+@pytest.mark.parametrize(("unit", "per_second"), [("s", 1), ("ms", 10**3), ("us", 10**6), ("ns", 10**9)])
+@pytest.mark.parametrize("form", [np.array, np.uint64, list, lambda stamps: np.array(stamps, object)])
+def test_large_integer_stamps_lose_nothing_in_any_unit(unit, per_second, form, rng):
+    ticks = np.cumsum(rng.integers(1, 9, 50))
+    stamps = [1_400_000_000 * per_second + int(tick) for tick in ticks]
+    found = bp.integrate_gyro(form(stamps), rates=steady(50, 0.01 * per_second), time_unit=unit)
+    assert_turned_by(found, 0.01 * (ticks - ticks[0]))
+
+
+def test_float_stamps_take_a_unit_and_dates_keep_their_own():
+    ticks = 5 * np.arange(20)
+    for stamps in (1.4e12 + ticks, ticks.astype("m8[ms]").astype("m8[us]")):
+        assert_turned_by(bp.integrate_gyro(stamps, rates=steady(20, 3), time_unit="ms"), 0.003 * ticks)
+
+
+@pytest.mark.parametrize(
+    ("stamps", "rate", "unit"),
+    [
+        (1_400_000_000_000_000_000 + 5_000_000 * np.arange(201), 0.5, None),
+        (1_400_000_000_000_000_000 + 5_000_000 * np.arange(201), 0.5, "s"),
+        (1_400_000_000_000 + 5 * np.arange(201), 1e-3, None),
+        (5_000_000 * np.arange(201), 0.5, "ms"),
+        (5_000_000.0 * np.arange(3), 0.5, None),
+        (5_000 * np.arange(201), 0.01, None),
+        (10 * np.arange(201), 1, None),
+    ],
+)
+def test_stamps_in_a_shorter_unit_are_refused(stamps, rate, unit):
+    with pytest.raises(ValueError, match=r"absurd.*time_unit"):
+        bp.integrate_gyro(stamps, rates=steady(len(stamps), rate), time_unit=unit)
+
+
+def test_stamps_that_may_be_milliseconds_are_warned_of():
+    with pytest.warns(UserWarning, match="2.5 rad per sample.*time_unit"):
+        bp.integrate_gyro(5 * np.arange(201), rates=steady(201, 0.5))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("times", "rate", "unit"),
+    [
+        (np.array([0, 10, 30]), 2, None),
+        (np.arange(20) / 64, 500, None),
+        (np.append(np.arange(20) / 64, 50), 2, None),
+        (10 * np.arange(20), 0.01, None),
+        (10 * np.arange(20), 1, "s"),
+    ],
+)
+def test_long_turns_fast_spins_and_gaps_are_taken(times, rate, unit):
+    assert_turned_by(bp.integrate_gyro(times, rates=steady(len(times), rate), time_unit=unit), rate * times)
+
+
+def test_increments_need_no_unit():
+    found = bp.integrate_gyro(1_400_000_000_000_000_000 + np.arange(20), increments=steady(19, 0.1))
+    assert_turned_by(found, 0.1 * np.arange(20))
+
+
+def test_a_counter_that_rolls_over_and_an_unknown_unit_are_refused():
+    with pytest.raises(ValueError, match="strictly increasing; row 2"):
+        bp.integrate_gyro(np.uint16([65530, 65535, 4]), rates=steady(3, 1), time_unit="ms")
+    with pytest.raises(ValueError, match=r"time_unit.*'min'"):
+        bp.integrate_gyro([0, 1], rates=steady(2, 1), time_unit="min")

@@ -1,5 +1,6 @@
 """`integrate_gyro`: attitude from a log of gyro samples."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,17 @@ from .._formulas import coning, rotation
 from .._formulas.algebra import Vector
 from .._support import checks
 
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_NAME_THE_UNIT = 'Give the unit of times as time_unit="s", "ms", "us" or "ns"'
+
+# Stamps that are read in too long a unit lie a second or more apart, unless the gyro is very fast. So only
+# such logs are doubted, by their turn in radians over a usual interval.
+_SLOW_INTERVAL = 1.0
+_ABSURD_TURN = 1000.0  # in any log
+_WHOLE_TURN, _DOUBTFUL_TURN = 2 * np.pi, 1.0  # refused, and warned of, in a real log with no unit given
+_REAL_LOG = 10  # samples; fewer may be the ends of long, steady turns, which are integrated exactly
+_ABSURD_SECONDS = 1e12  # 30,000 years; Unix time in milliseconds passed it in 2001
+
 
 def integrate_gyro(
     times: ArrayLike,
@@ -18,6 +30,7 @@ def integrate_gyro(
     increments: ArrayLike | None = None,
     initial: ArrayLike | None = None,
     scalar_first: bool = False,
+    time_unit: str | None = None,
 ) -> np.ndarray:
     """Return the attitude at each time stamp of a gyro log, with coning correction.
 
@@ -27,7 +40,7 @@ def integrate_gyro(
     Parameters
     ----------
     times : array_like, shape (T,)
-        Strictly increasing, in seconds from any origin, or as datetime64 or timedelta64.
+        Strictly increasing, in `time_unit` from any origin, or as datetime64 or timedelta64.
     rates : array_like, shape (T, 3) or (T, N, 3)
         The angular velocity at each stamp, in rad/s, body axes. N gyros share the stamps.
     increments : array_like, shape (T, 3) or (T, N, 3)
@@ -37,11 +50,19 @@ def integrate_gyro(
         The attitude at ``times[0]``, body to world. By default the body's axes are the world's.
     scalar_first : bool
         Take and return quaternions as (w, x, y, z), not (x, y, z, w).
+    time_unit : {"s", "ms", "us", "ns"}, optional
+        The unit of `times`, unless they carry their own. Integers lose no precision, however large. By
+        default it is seconds, and stamps that look like another unit are refused; "s" vouches for them.
 
     Returns
     -------
     ndarray, shape (T, 4) or (T, N, 4)
         Unit quaternions, body to world, float64.
+
+    Raises
+    ------
+    ValueError
+        If the stamps imply an absurd date or turn per sample, as they do when read in the wrong unit.
 
     Examples
     --------
@@ -52,7 +73,12 @@ def integrate_gyro(
     if (rates is None) == (increments is None):
         raise TypeError(f"give either rates or increments; got {'neither' if rates is None else 'both'}")
     scalar_first = checks.flag("scalar_first", scalar_first)
-    seconds = _seconds(times)
+    if time_unit is not None:
+        checks.one_of("time_unit", time_unit, _PER_SECOND)
+    is_dated = getattr(getattr(times, "dtype", None), "kind", None) in ("m", "M")
+    seconds, origin = (
+        _seconds(_elapsed(times), 1) if is_dated else _seconds(times, _PER_SECOND[time_unit or "s"])
+    )
     if increments is None:
         name, find_turns = "rates", coning.turns_from_rates
         samples = _samples(name, rates, [len(seconds)])
@@ -68,6 +94,8 @@ def integrate_gyro(
     overflowed = ~np.isfinite(turns[3]).all(axis=1)
     if overflowed.any():
         raise ValueError(f"{name} must give finite turns; they overflow near row {overflowed.argmax()}")
+    if increments is None and not is_dated:  # increments give the same turns in any unit
+        _check_unit(seconds, origin, samples, time_unit)
 
     factors = np.empty((4, len(seconds), logs.shape[1]))
     factors[:, 0], factors[:, 1:] = start.reshape(-1, 4).T, turns
@@ -76,17 +104,47 @@ def integrate_gyro(
     return attitudes if samples.ndim == 3 else attitudes[:, 0]
 
 
-def _seconds(times: Any) -> np.ndarray:
-    if getattr(getattr(times, "dtype", None), "kind", None) in ("m", "M"):
-        # Subtracting first keeps the nanoseconds, which float64 cannot hold beside a date.
-        stamps = np.asarray(times, f"{times.dtype.kind}8[ns]")
-        times = (stamps - stamps.flat[:1]) / np.timedelta64(1, "s")
-    seconds = checks.real_array("times", times)
-    if seconds.ndim != 1 or not len(seconds):
-        raise ValueError(f"times must have shape (T,), with at least one stamp; got {seconds.shape}")
-    checks.require_finite("times", seconds)
-    checks.require_all("times", np.diff(seconds, prepend=-np.inf) > 0, seconds, "strictly increasing")
-    return seconds
+def _elapsed(dates: Any) -> np.ndarray:
+    # Subtracting first keeps the nanoseconds, which float64 cannot hold beside a date.
+    stamps = np.asarray(dates, f"{dates.dtype.kind}8[ns]")
+    return (stamps - stamps.flat[:1]) / np.timedelta64(1, "s")
+
+
+def _seconds(times: Any, per_second: int) -> tuple[np.ndarray, float]:
+    """Return the stamps in seconds from some origin, and the first one in seconds from its own."""
+    stamps = checks.real_array("times", times)
+    if stamps.ndim != 1 or not len(stamps):
+        raise ValueError(f"times must have shape (T,), with at least one stamp; got {stamps.shape}")
+    checks.require_finite("times", stamps)
+    exact = np.asarray(times)
+    if exact.dtype == object:
+        exact = np.array(exact.tolist())
+    if exact.dtype.kind not in "iu":
+        exact = stamps
+    checks.require_all("times", np.append(True, exact[1:] > exact[:-1]), stamps, "strictly increasing")
+    if exact is not stamps:
+        ticks = exact.astype(np.uint64)  # in which the difference cannot overflow
+        return (ticks - ticks[0]) / per_second, stamps[0] / per_second
+    return stamps if per_second == 1 else (stamps - stamps[0]) / per_second, stamps[0] / per_second
+
+
+def _check_unit(seconds: np.ndarray, origin: float, rates: np.ndarray, time_unit: str | None) -> None:
+    """Refuse, or warn of, stamps that seem to be in a shorter unit than they were read in."""
+    if len(seconds) < 2 or not rates.size:
+        return
+    reading = f"times, read in {time_unit or 's'},"
+    if abs(origin) >= _ABSURD_SECONDS:
+        raise ValueError(f"{reading} start at {origin:.3g} s, which is absurd. {_NAME_THE_UNIT}")
+    interval = np.quantile(np.diff(seconds), 0.5, method="lower")  # gaps do not count
+    if interval < _SLOW_INTERVAL or time_unit == "s":
+        return
+    turn = interval * np.linalg.norm(rates, axis=-1).max()
+    finding = f"{reading} are {interval:.3g} s apart, so rates turn by up to {turn:.3g} rad per sample"
+    is_doubted = time_unit is None and len(seconds) >= _REAL_LOG
+    if turn > (_WHOLE_TURN if is_doubted else _ABSURD_TURN):
+        raise ValueError(f"{finding}, which is absurd. {_NAME_THE_UNIT}")
+    if is_doubted and turn > _DOUBTFUL_TURN:
+        warnings.warn(f"{finding}. {_NAME_THE_UNIT}", stacklevel=3)
 
 
 def _samples(name: str, value: ArrayLike | None, lengths: list[int]) -> np.ndarray:
