@@ -289,3 +289,27 @@ def test_absurd_sizes_are_refused(tmp_path):
     for name in ("run.npz", "run.h5", "wide.h5"):
         with pytest.raises(ValueError, match="more than the file holds"):
             bp.Recording.load(tmp_path / name)
+
+
+@pytest.mark.parametrize("kept_in", ["memory", "npz", "h5"])
+def test_state_of_any_name_reaches_files_and_xarray_whole(tmp_path, kept_in):
+    pytest.importorskip("xarray")
+    renamed = {"present": "present__", "body": "body_", "axis": "axis_", "component": "component_"}
+    renamed["rotors_axis_0"] = "rotors_axis_0_"
+    names = [*renamed, "present_", "rotors", "Rotors", "ids", "fields", "header", "file", "save", "\u03c9"]
+    world = bp.World(backend="numpy")
+    for value, name in enumerate(names):
+        world.add_state(name, np.full(2, value) if name in ("rotors", "axis") else value)
+    world.add(count=2)
+    path = world.record(1, file=tmp_path / "run.h5" if kept_in == "h5" else None)
+    if kept_in == "npz":
+        path.save(tmp_path / "run.npz")
+    if kept_in != "memory":
+        path = bp.Recording.load(tmp_path / f"run.{kept_in}")
+    data = path.select().to_xarray()
+    for name in names:
+        np.testing.assert_array_equal(path[name][-1], world.state[name])
+        np.testing.assert_array_equal(data.data_vars[renamed.get(name, name)], path[name])
+    assert data["present"].dtype == bool and data["present"].all()
+    assert data["body"].values.tolist() == path.ids.tolist() == [0, 1]
+    assert data["positions"].sel(axis="z").shape == data["quaternions"].sel(component="w").shape == (2, 2)

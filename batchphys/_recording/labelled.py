@@ -10,7 +10,7 @@ def to_dataset(recording: Any) -> Any:
     """Return the fields with named axes and units."""
     xarray = require("xarray", "xarray", "Recording.to_xarray")
     coordinates: dict[str, Any] = {"time": ("time", recording.times, {"units": "s"}), "body": recording.ids}
-    variables: dict[str, Any] = {"present": (("time", "body"), recording.present)}
+    variables: dict[str, Any] = {}
     for name in recording.fields:
         if name == CONTACT_POINTS:
             continue
@@ -23,4 +23,13 @@ def to_dataset(recording: Any) -> Any:
             frame = "body" if known.in_body_axes else "world"
             attributes["frame"] = "body to world" if name == "quaternions" else frame
         variables[name] = (("time", "body", *axes), values, attributes)
-    return xarray.Dataset(variables, coordinates)
+
+    # Variables and axes share one set of names, and the user's state may have any of ours.
+    ours = {"present", *coordinates, *(axis for axes, _, _ in variables.values() for axis in axes)}
+    named = {"present": (("time", "body"), recording.present, {})}
+    for name, variable in variables.items():
+        label = name
+        while label in ours or (label != name and (label in variables or label in named)):
+            label += "_"
+        named[label] = variable
+    return xarray.Dataset(named, coordinates)

@@ -31,6 +31,7 @@ class Recording:
     Each recorded field is an attribute of shape (T, N, ...), such as ``positions``, and is also
     ``recording["positions"]``. A body keeps one column, which holds NaN (False, in a mask) in frames that it
     was not there for. ``len`` counts the frames. A field of an HDF5 file is read when it is first used.
+    State that is named like an attribute below, such as "times", is only ``recording["times"]``.
     """
 
     def __init__(self, header: Mapping[str, Any], tables: Mapping[str, Any]) -> None:
@@ -244,7 +245,8 @@ class Recording:
         -------
         xarray.Dataset
             Its axes are "time", "body" (labelled by `ids`), "axis" (x, y, z) and, for quaternions,
-            "component" (x, y, z, w). It shares memory with the recording.
+            "component" (x, y, z, w). It shares memory with the recording. State of your own that has the name
+            of an axis, or "present", gains an underscore at its end.
         """
         return to_dataset(self)
 
