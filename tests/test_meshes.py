@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from helpers import assert_close
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.transform import Rotation
 
 import batchphys as bp
 
@@ -144,3 +145,112 @@ def test_what_is_not_a_mesh_is_refused(tmp_path):
         (tmp_path / name).write_bytes(content)
         with pytest.raises(ValueError, match=name):
             bp.Mesh(tmp_path / name)
+
+
+def block(low, high, inside_out=False):
+    box = trimesh.creation.box(bounds=(low, high))
+    return solid(box.vertices, box.faces[:, :: -1 if inside_out else 1])
+
+
+def loose(mesh):
+    """As in an STL file, which does not say which corners are joined."""
+    return solid(mesh.triangles.reshape(-1, 3), np.arange(3 * len(mesh.faces)).reshape(-1, 3))
+
+
+def assert_is_the_cells(mesh, filled, turn):
+    """Compare with a sum over unit cubes."""
+    centres = turn.apply(np.argwhere(filled) + 0.5)
+    arms = centres - centres.mean(axis=0)
+    expected = ((arms**2).sum() + len(arms) / 6) * np.eye(3) - arms.T @ arms
+    shape = bp.Mesh(solid(turn.apply(np.array(mesh.vertices)), mesh.faces))
+    masses, tensors = body_of(shape)
+    assert_allclose(masses, len(arms), 1e-9)
+    assert_allclose(shape.centre_of_mass, centres.mean(axis=0), atol=1e-9)
+    assert_allclose(tensors[0], expected, atol=1e-9 * expected.max())
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(0, 6), (0.5, 9), (1, 12)])
+@pytest.mark.parametrize("kind", ["glb", "stl", "obj", "ply"])
+def test_overlapping_parts_are_weighed_once(tmp_path, kind, shift, expected):
+    box = trimesh.creation.box((1, 2, 3))
+    trimesh.Scene([box, box.copy().apply_translation((shift, 0, 0))]).export(tmp_path / f"two.{kind}")
+    assert_close(body_of(bp.Mesh(tmp_path / f"two.{kind}"))[0], expected)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("joints", [lambda mesh: mesh, loose], ids=["joined", "loose"])
+@pytest.mark.parametrize("turned", [False, True])
+def test_random_blocks_that_share_faces_edges_and_space(joints, turned, rng):
+    for _ in range(60):
+        parts, filled = [], np.zeros((8, 8, 8), bool)
+        for _ in range(rng.integers(2, 7)):
+            low = rng.integers(0, 4, 3)
+            high, cells = low + rng.integers(1, 5, 3), np.zeros_like(filled)
+            part = block(low, high)
+            cells[tuple(map(slice, low, high))] = True
+            if (high - low > 2).all():
+                part += block(low + 1, high - 1, inside_out=True)
+                cells[tuple(map(slice, low + 1, high - 1))] = False
+            parts += [part] * rng.choice([1, 1, 1, 2])
+            filled |= cells
+        turn = Rotation.from_rotvec(turned * rng.normal(size=3))
+        assert_is_the_cells(joints(trimesh.util.concatenate(parts)), filled, turn)
+
+
+@pytest.mark.filterwarnings("error")
+def test_four_triangles_may_share_an_edge_in_any_order(rng):
+    for _ in range(30):
+        filled = rng.random((4, 4, 4)) < 0.5
+        mesh = loose(trimesh.util.concatenate([block(cell, cell + 1) for cell in np.argwhere(filled)]))
+        shuffled = solid(mesh.vertices, rng.permutation(mesh.faces))
+        assert_is_the_cells(shuffled, filled, Rotation.identity())
+
+
+def test_four_triangles_on_an_edge_of_an_stl_file(tmp_path):
+    (block((0, 0, 0), (1, 1, 1)) + block((1, 1, 0), (2, 2, 1))).export(tmp_path / "pair.stl")
+    assert_close(body_of(bp.Mesh(tmp_path / "pair.stl"))[0], 2)
+
+
+def test_repeated_triangles_count_once(rng):
+    for faces in (rng.permutation(np.tile(FACES, (3, 1))), [*FACES, FACES[1]]):
+        assert_is_the_tetrahedron(bp.Mesh(solid(faces=faces)))
+
+
+def test_parts_inside_parts():
+    assert_close(body_of(bp.Mesh(cube(2) + cube(1)))[0], 8)
+    nest = cube(4) + cube(3, inside_out=True) + cube(2) + cube(1, inside_out=True)
+    for faces in (nest.faces, nest.faces[:, ::-1]):
+        assert_close(body_of(bp.Mesh(solid(nest.vertices, faces)))[0], 64 - 27 + 8 - 1)
+    assert_close(body_of(bp.Mesh(cube(4) + cube(1, 0, True) + cube(1, 0.5, True)))[0], 64 - 1.5)
+
+
+@pytest.mark.parametrize("x", [-0.9, 0.9])
+def test_an_inside_out_part_that_sticks_out_is_refused(x):
+    with pytest.raises(ValueError, match="inside out"):
+        bp.Mesh(cube(2) + cube(1, x, inside_out=True))
+
+
+def test_a_surface_that_passes_through_itself_is_warned_of():
+    """One surface goes twice round a ring, so nearly all of the ring is counted twice."""
+    ring = trimesh.creation.torus(3, 1, major_sections=33)
+    x, y, z = ring.vertices.T
+    doubled = (x + 1j * y) ** 2 / np.hypot(x, y)
+    with pytest.warns(UserWarning, match=r"passes through itself, so about (9\d|100)\.\d%") as caught:
+        bp.Mesh(solid(np.column_stack((doubled.real, doubled.imag, z)), ring.faces))
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("faces", [FACES[:3], [*FACES[:3], FACES[3, ::-1]]])
+def test_the_refusal_names_the_convex_hull_which_needs_no_closed_mesh(faces):
+    source = solid(np.vstack((CORNERS, (0, 0, 0))), faces)  # no triangle uses the last vertex
+    with pytest.raises(ValueError, match="convex_hull=True"):
+        bp.Mesh(source)
+    assert_is_the_tetrahedron(bp.Mesh(source, 2, convex_hull=True), 2)
+
+
+def test_a_convex_hull_fills_gaps_and_must_not_be_flat():
+    assert_close(body_of(bp.Mesh(cube(1, -2) + cube(1, 2), convex_hull=True))[0], 5)
+    with pytest.raises(ValueError, match="flat"):
+        bp.Mesh(solid(faces=FACES[:1]), convex_hull=True)
+    with pytest.raises(TypeError, match="convex_hull"):
+        bp.Mesh(solid(), convex_hull="yes")

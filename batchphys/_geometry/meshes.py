@@ -2,17 +2,24 @@
 
 import hashlib
 import os
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._support.extras import require
-from .obj import read_obj
+from . import shells
+from .convex import hull_of_points
+from .crossings import miscounted_share
+from .mesh_files.reading import read_polygons
+from .overlaps import NO_VOLUME, joined
+from .polygons import Polygons, triangulated
 
-_NO_VOLUME = 1e-14  # in a mesh of about unit size
+_FLAT = 1e-12  # thickness over width; Qhull fails not far below it
+_MISCOUNTED = 1e-3  # of the volume: less than this is a blemish, as scans and decimated meshes often have
+_HULL_REMEDY = "To use its convex hull, pass convex_hull=True"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,76 +38,100 @@ class MeshData:
         return hashlib.sha256(self.vertices.tobytes() + self.faces.tobytes()).digest()
 
 
-def read_mesh(source: Any) -> MeshData:
-    """Return the solid inside a mesh file or a trimesh object, or say why there is none."""
+def read_mesh(source: Any, convex_hull: bool) -> tuple[MeshData, float]:
+    """Return the solid inside a mesh file or a trimesh object, and its unit in metres, or say why not."""
     trimesh = require("trimesh", "mesh", "Mesh")
-    label = "source"
     if isinstance(source, str | os.PathLike):
         label = f"source {os.fspath(source)!r}"
-        if not Path(source).is_file():
-            raise FileNotFoundError(f"{label} is not a file")
-        try:
-            if Path(source).suffix.lower() == ".obj":
-                source = trimesh.Trimesh(*read_obj(Path(source).read_bytes()), process=False)
-            else:
-                source = trimesh.load(os.fspath(source), force="mesh", process=False)
-        except Exception as error:  # each of trimesh's readers fails in its own way
-            raise ValueError(f"{label} cannot be read as a mesh: {type(error).__name__}: {error}") from error
-    if not isinstance(source, trimesh.Trimesh):
-        raise TypeError(f"{label} must be a mesh file or a trimesh.Trimesh; got {type(source).__name__}")
-    vertices = np.array(source.vertices, np.float64)
-    if not len(source.faces):
-        raise ValueError(f"{label} must be a closed mesh; it has no triangles")
-    if source.faces.min() < 0 or source.faces.max() >= len(vertices):
-        raise ValueError(f"{label} has triangles that use vertices that it does not have")
+        polygons = read_polygons(source, label)
+    elif isinstance(source, trimesh.Trimesh):
+        label, polygons = "source", Polygons.of_triangles(source.vertices, source.faces)
+    else:
+        raise TypeError(f"source must be a mesh file or a trimesh.Trimesh; got {type(source).__name__}")
+    vertices, corners = polygons.vertices, polygons.corners
+    doubt = ". The file may be truncated" if polygons.may_be_cut else ""
+    if not (len(vertices) if convex_hull else (polygons.sizes >= 3).any()):
+        remedy = f". {_HULL_REMEDY}" if len(vertices) else ""
+        raise ValueError(f"{label} must be a closed mesh; it has no triangles{doubt}{remedy}")
+    if len(corners) and (corners.min() < 0 or corners.max() >= len(vertices)):
+        raise ValueError(f"{label} has triangles that use vertices that it does not have{doubt}")
     if not np.isfinite(vertices).all():
         raise ValueError(f"{label} must have finite vertices; it has NaN or infinity")
 
     # trimesh's tolerances are absolute, so it works on a copy of about unit size near the origin.
     middle = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
     unit = 2.0 ** np.frexp(np.ptp(vertices, axis=0).max())[1]
-    mesh = trimesh.Trimesh((vertices - middle) / unit, source.faces, process=False)
-    if not mesh.is_watertight:
-        mesh.merge_vertices()  # STL, and seams in textures, repeat them
-        mesh.update_faces((mesh.faces != np.roll(mesh.faces, 1, axis=1)).all(axis=1))
-    mesh.remove_unreferenced_vertices()
-    if not mesh.is_watertight:
-        open_edges = np.count_nonzero(np.unique(mesh.edges_sorted, axis=0, return_counts=True)[1] != 2)
-        raise ValueError(
-            f"{label} must be a closed mesh; {open_edges} edges do not join exactly two triangles"
-        )
-    if not mesh.is_winding_consistent:
-        raise ValueError(
-            f"{label} must have all its triangles wound the same way; try trimesh's fix_normals()"
-        )
-    with np.errstate(all="ignore"):
-        if mesh.volume < 0:
-            mesh.invert()
-        if _has_stray_cavity(trimesh, mesh):
-            raise ValueError(
-                f"{label} has a separate part that is inside out; try trimesh's fix_normals(multibody=True)"
-            )
-        if not mesh.volume > _NO_VOLUME:
-            raise ValueError(f"{label} must enclose a volume; it is flat")
-    return MeshData(
+    points = (vertices - middle) / unit
+    if convex_hull:
+        mesh = _hull(trimesh, points[np.unique(corners)] if len(corners) else points, label)
+    else:
+        surface = trimesh.Trimesh(points, triangulated(polygons), process=False)
+        _close(surface, label, doubt)
+        mesh = _solid(trimesh, surface, label)
+    data = MeshData(
         vertices=np.array(mesh.vertices - mesh.center_mass) * unit,
         faces=np.array(mesh.faces, np.int64),
         centre=mesh.center_mass * unit + middle,
         volume=np.array(mesh.volume * unit**3),
         inertia=mesh.moment_inertia / mesh.volume * unit**2,
     )
+    return data, polygons.unit
 
 
-def _has_stray_cavity(trimesh: Any, mesh: Any) -> bool:
-    """Say whether a shell faces inwards with no solid around it, so that it would count as negative mass."""
-    shells = trimesh.graph.connected_component_labels(mesh.face_adjacency, len(mesh.faces))
-    triangles = np.array(mesh.triangles)
-    for shell in np.flatnonzero(np.bincount(shells, np.linalg.det(triangles) / 6) < -_NO_VOLUME):
-        # Seen from inside a solid, its triangles fill 4 pi; from outside, their solid angles cancel.
-        # The formula is Van Oosterom and Strackee's (1983).
-        rays = triangles[shells != shell] - triangles[shells == shell][0].mean(axis=0)
-        rays /= np.linalg.norm(rays, axis=2, keepdims=True)
-        cosines = (rays * np.roll(rays, 1, axis=1)).sum(axis=(1, 2))
-        if 2 * np.arctan2(np.linalg.det(rays), 1 + cosines).sum() < 2 * np.pi:
-            return True
-    return False
+def _hull(trimesh: Any, points: np.ndarray, label: str) -> Any:
+    if np.linalg.matrix_rank(points - points[0], rtol=_FLAT) < 3:
+        raise ValueError(f"{label} must enclose a volume; it is flat")
+    corners, _, normals = hull_of_points(points)
+    a, b, c = points[corners.T]
+    outwards = (np.cross(b - a, c - a) * normals).sum(axis=1, keepdims=True) > 0
+    mesh = trimesh.Trimesh(points, np.where(outwards, corners, corners[:, ::-1]), process=False)
+    mesh.remove_unreferenced_vertices()
+    _require_volume(mesh, label)
+    return mesh
+
+
+def _close(mesh: Any, label: str, doubt: str) -> None:
+    """Mend what only looks open, or raise."""
+    mesh.update_faces(shells.has_three_corners(mesh.faces))
+    if shells.edge_faults(mesh.faces).any:
+        mesh.merge_vertices()  # STL, and seams in textures, repeat them
+        mesh.update_faces(shells.has_three_corners(mesh.faces))
+        faults = shells.edge_faults(mesh.faces)
+        if faults.any:
+            mesh.update_faces(shells.copies(mesh.faces)[0] == 0)  # a few triangles may be listed twice
+        if faults.any and shells.edge_faults(mesh.faces).any:
+            fault = (
+                f"must be a closed mesh; {faults.open} edges have a triangle with no neighbour{doubt}"
+                if faults.open
+                else "must have all its triangles wound the same way; try trimesh's fix_normals()"
+            )
+            raise ValueError(f"{label} {fault}. {_HULL_REMEDY}")
+    mesh.remove_unreferenced_vertices()
+
+
+def _solid(trimesh: Any, mesh: Any, label: str) -> Any:
+    """Return the surface of what a closed mesh encloses, facing outwards."""
+    with np.errstate(all="ignore"):
+        if len(mesh.faces) and mesh.volume < 0:
+            mesh.invert()
+    _require_volume(mesh, label)
+    try:
+        union = joined(np.array(mesh.vertices), np.array(mesh.faces))
+    except ValueError as error:
+        raise ValueError(f"{label} {error}. {_HULL_REMEDY}") from None
+    if union is not None:
+        mesh = trimesh.Trimesh(*union, process=False)
+    share = miscounted_share(np.array(mesh.vertices), np.array(mesh.faces))
+    if share > _MISCOUNTED:
+        warnings.warn(
+            f"{label} has a surface that passes through itself, so about {share:.1%} of its volume is "
+            "weighed twice or as negative. Repair the mesh, or give masses and inertia_tensors yourself",
+            stacklevel=4,
+        )
+    return mesh
+
+
+def _require_volume(mesh: Any, label: str) -> None:
+    with np.errstate(all="ignore"):
+        if not (len(mesh.faces) and mesh.volume > NO_VOLUME):
+            raise ValueError(f"{label} must enclose a volume; it is flat, or each face has a reversed twin")

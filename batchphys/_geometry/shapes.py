@@ -151,23 +151,35 @@ class Cone(_Round):
 class Mesh(Shape):
     """The solid inside a closed triangle mesh. It needs the extra `mesh`.
 
-    The mesh keeps its axes, and is shifted so that its centre of mass is the body's origin.
+    The mesh keeps its axes, and is shifted so that its centre of mass is the body's origin. Where its
+    parts overlap, they are weighed once.
 
     Parameters
     ----------
     source : str, path or trimesh.Trimesh
-        A file that trimesh reads (STL, OBJ, PLY, GLB and more), or a mesh, which is copied.
-    scale : float or array_like, shape (N,)
-        Metres per unit of the mesh: 0.001 for a file in millimetres.
+        A file (STL, OBJ, PLY, OFF, COLLADA, glTF, or another that trimesh reads), or a mesh, which is copied.
+    scale : float or array_like, shape (N,), optional
+        Metres per unit of the mesh: 0.001 for a file in millimetres. By default it is 1, or the unit that a
+        COLLADA file declares.
+    convex_hull : bool
+        Take the solid inside the mesh's convex hull. The mesh then need not be closed.
     """
 
     __slots__ = ("_data",)
     _kind, _arguments = MESH, ("scale",)
+    _data: MeshData
 
-    def __init__(self, source: "str | os.PathLike[str] | Any", scale: ArrayLike = 1.0) -> None:
-        checked = _lengths("scale", scale)
+    def __init__(
+        self,
+        source: "str | os.PathLike[str] | Any",
+        scale: ArrayLike | None = None,
+        *,
+        convex_hull: bool = False,
+    ) -> None:
+        given = None if scale is None else _lengths("scale", scale)
+        self._data, unit = read_mesh(source, checks.flag("convex_hull", convex_hull))
+        checked = _lengths("the file's unit", unit) if given is None else given
         self._stretch(checked, checked)
-        self._data: MeshData = read_mesh(source)
 
     @property
     def scale(self) -> np.ndarray:

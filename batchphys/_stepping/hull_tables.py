@@ -1,16 +1,20 @@
 """Lay out the convex hulls of meshes for the walk in `_formulas.contact.hull`."""
 
-import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from .._formulas.contact.hull import FACE_SIZE, LINK_SIZE, MESH_SIZE, VERTEX_SIZE
+from .._geometry.convex import flat_faces, hull_of_points
 from .._geometry.meshes import MeshData
 
-_COPLANAR = 1 - 1e-9  # a cosine; wide enough for the float32 vertices of an STL file
+# A face with more vertices than this offers only those farthest in each of these directions as corners.
+_DIRECTIONS = np.exp(-2j * np.pi * (np.arange(16) + 0.1) / 16)
+_QUADS_AT_ONCE = 2**17  # to keep the work arrays at some megabytes
 
 
 class _Hull(NamedTuple):
@@ -20,71 +24,126 @@ class _Hull(NamedTuple):
     corners: np.ndarray  # (F, 4): vertices
 
 
+class _Records(NamedTuple):
+    """One mesh's part of a table, as if it started at address 0."""
+
+    entries: np.ndarray
+    is_address: np.ndarray
+
+
+# Both last as long as their meshes do. A table is kept under its first mesh, with what it was made from.
+_records_of: WeakKeyDictionary[MeshData, _Records] = WeakKeyDictionary()
+_last_table_of: WeakKeyDictionary[MeshData, tuple[list[bytes], np.ndarray]] = WeakKeyDictionary()
+
+
 def hull_table(meshes: Sequence[MeshData], dtype: np.dtype) -> np.ndarray:
-    """Return the table for a world's meshes. It is never empty, since any body may look at its start."""
-    addresses, records = [len(meshes)], []
+    """Return the table for a world's meshes. It is never empty, since any body may look at its start.
+
+    Worlds may share it, so it must not be written to.
+    """
+    if not meshes:
+        return np.zeros(1, dtype)
+    digests = [mesh.digest for mesh in meshes]
+    known, table = _last_table_of.get(meshes[0], (None, None))
+    if table is None or known != digests or table.dtype != dtype:
+        table = _table(meshes, dtype)
+        _last_table_of[meshes[0]] = digests, table
+    return table
+
+
+def _table(meshes: Sequence[MeshData], dtype: np.dtype) -> np.ndarray:
     for mesh in meshes:
-        records.append(_records(_hull_of(mesh), addresses[-1]))
-        addresses.append(addresses[-1] + len(records[-1]))
+        if mesh not in _records_of:
+            _records_of[mesh] = _records(_hull_of(mesh))
+    records = [_records_of[mesh] for mesh in meshes]
+    addresses = list(itertools.accumulate((len(part.entries) for part in records), initial=len(meshes)))
     if addresses[-1] > 2 ** (np.finfo(dtype).nmant + 1):
-        raise ValueError(f"the meshes' hulls have too many vertices for contact in {dtype}; simplify them")
-    return np.concatenate([addresses[:-1] or [0], *records]).astype(dtype)
+        raise ValueError(
+            f"the meshes' hulls have too many vertices for contact in {dtype}; simplify them, or use float64"
+        )
+    table = np.concatenate([addresses[:-1], *(part.entries for part in records)], dtype=dtype)
+    for (start, stop), part in zip(itertools.pairwise(addresses), records, strict=True):
+        table[start:stop] += part.is_address * table.dtype.type(start)
+    return table
 
 
-def _records(hull: _Hull, address: int) -> np.ndarray:
+def _records(hull: _Hull) -> _Records:
     vertices, links, normals, corners = hull
-    vertex_at = address + MESH_SIZE + VERTEX_SIZE * np.arange(len(vertices) + 1)
+    vertex_at = MESH_SIZE + VERTEX_SIZE * np.arange(len(vertices) + 1)
     link_at = vertex_at[-1] + LINK_SIZE * links[:, 0].searchsorted(np.arange(len(vertices) + 1))
     face_at = link_at[-1] + FACE_SIZE * np.arange(len(normals))
     octants = np.array(list(itertools.product((-1, 1), repeat=3)))
     _, neighbours, faces = links.T
-    parts = (
-        np.append(np.linalg.norm(vertices, axis=1).max(), vertex_at[np.argmin(vertices @ octants.T, axis=0)]),
-        np.column_stack((vertices, link_at[:-1], link_at[1:])),
-        np.column_stack((vertices[neighbours], vertex_at[neighbours], normals[faces], face_at[faces])),
-        np.column_stack((1 + np.arange(len(normals)), vertices[corners].reshape(-1, 12))),
+    starts = vertex_at[np.argmin(vertices @ octants.T, axis=0)]
+    # Each kind of record is a list of columns. Those of integers are addresses.
+    kinds = (
+        (np.linalg.norm(vertices, axis=1).max(keepdims=True), starts[None]),
+        (vertices, link_at[:-1], link_at[1:]),
+        (vertices[neighbours], vertex_at[neighbours], normals[faces], face_at[faces]),
+        (1.0 + np.arange(len(normals)), vertices[corners].reshape(-1, 12)),
     )
-    return np.concatenate([part.ravel() for part in parts])
+    entries, is_address = [], []
+    for columns in kinds:
+        entries.append(np.column_stack(columns).ravel())
+        one_record = [column.dtype.kind == "i" for column in columns for _ in range(column[0].size)]
+        is_address.append(np.tile(one_record, len(columns[0])))
+    return _Records(np.concatenate(entries), np.concatenate(is_address))
 
 
-@functools.lru_cache(maxsize=256)
 def _hull_of(mesh: MeshData) -> _Hull:
-    from scipy.sparse import coo_matrix
-    from scipy.sparse.csgraph import connected_components
-    from scipy.spatial import ConvexHull
+    hull = hull_of_points(mesh.vertices)
+    used, triangles = np.unique(hull.corners, return_inverse=True)
+    vertices, triangles = mesh.vertices[used], triangles.reshape(-1, 3).astype(np.int64)
+    face_of = flat_faces(hull).astype(np.int64)
+    normals = hull.normals[np.unique(face_of, return_index=True)[1]]
 
-    hull = ConvexHull(mesh.vertices)
-    used, triangles = np.unique(hull.simplices, return_inverse=True)
-    vertices, triangles, normals = mesh.vertices[used], triangles.reshape(-1, 3), hull.equations[:, :3]
+    # A pair of numbers is sorted as one, which is many times faster than sorting rows.
+    count = len(vertices)
+    owners, members = np.divmod(_distinct(face_of[:, None] * count + triangles), count)
+    sizes = np.bincount(owners)
+    starts, corners = sizes.cumsum() - sizes, np.empty((len(sizes), 4), np.int64)
+    for size in np.unique(sizes):
+        alike = np.flatnonzero(sizes == size)
+        corners[alike] = _corners(vertices, members[starts[alike, None] + np.arange(size)], normals[alike])
 
-    first, side = np.nonzero(np.einsum("ti,tni->tn", normals, normals[hull.neighbors]) > _COPLANAR)
-    graph = coo_matrix((np.ones(len(first)), (first, hull.neighbors[first, side])), shape=(len(normals),) * 2)
-    _, face_of = connected_components(graph, directed=False)
-    order = np.argsort(face_of, kind="stable")
-    members = np.split(order, np.flatnonzero(np.diff(face_of[order])) + 1)
-    face_normals = np.array([normals[member[0]] for member in members])
-    corners = [
-        _corners(vertices, np.unique(triangles[m]), n) for m, n in zip(members, face_normals, strict=True)
-    ]
-
-    edges = itertools.permutations(triangles.T, 2)
-    links = np.unique(np.concatenate([np.column_stack((*edge, face_of)) for edge in edges]), axis=0)
-    return _Hull(vertices, links, face_normals, np.array(corners))
+    directed = np.concatenate([a * count + b for a, b in itertools.permutations(triangles.T, 2)])
+    edges, edge_of = np.unique(directed, return_inverse=True)
+    edge_of, faces = np.divmod(_distinct(edge_of * len(normals) + np.tile(face_of, 6)), len(normals))
+    return _Hull(vertices, np.column_stack((*np.divmod(edges[edge_of], count), faces)), normals, corners)
 
 
-def _corners(vertices: np.ndarray, face: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    """Choose four vertices of a face that hold the centre of mass as far inside them as possible."""
-    if len(face) == 3:
-        return np.resize(face, 4)
-    x = vertices[face[1]] - vertices[face[0]]
-    flat = vertices[face] @ (x + 1j * np.cross(normal, x))  # in the face's plane, about the centre's foot
-    directions = np.exp(-2j * np.pi * (np.arange(16) + 0.1) / 16)
-    outline = np.argsort(np.angle(flat - flat.mean())).tolist()  # anticlockwise
-    if len(face) > len(directions):
-        outline = list(dict.fromkeys(np.argmax((flat[:, None] * directions).real, axis=0).tolist()))
-    if len(outline) <= 4:
-        return np.resize(face[outline], 4)
-    quads = np.array(list(itertools.combinations(outline, 4)))
-    start, end = flat[quads], flat[np.roll(quads, -1, axis=1)]
-    clearance = ((start.conj() * end).imag / np.abs(end - start)).min(axis=1)
-    return face[quads[np.argmax(clearance)]]
+def _distinct(numbers: np.ndarray) -> np.ndarray:
+    """Like `np.unique`, which in some versions hashes first, at many times the cost."""
+    rising = np.sort(numbers, axis=None)
+    return rising[np.diff(rising, prepend=-1) > 0]
+
+
+def _corners(vertices: np.ndarray, faces: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """Choose four vertices of each face (F, n) that hold the centre of mass as far inside as possible."""
+    if faces.shape[1] == 3:
+        return faces[:, [0, 1, 2, 0]]
+    x = vertices[faces[:, 1]] - vertices[faces[:, 0]]
+    # In each face's plane, about the centre's foot.
+    flat = (vertices[faces] @ (x + 1j * np.cross(normals, x))[..., None])[..., 0]
+    if faces.shape[1] <= len(_DIRECTIONS):
+        outlines = np.argsort(np.angle(flat - flat.mean(axis=1, keepdims=True)), axis=1)  # anticlockwise
+        return np.take_along_axis(faces, _best_four(flat, outlines), axis=1)
+    corners = []
+    for face, points in zip(faces, flat, strict=True):
+        outline = list(dict.fromkeys(np.argmax((points[:, None] * _DIRECTIONS).real, axis=0).tolist()))
+        corners.append(face[_best_four(points[None], np.array([outline]))[0]])
+    return np.array(corners)
+
+
+def _best_four(flat: np.ndarray, outlines: np.ndarray) -> np.ndarray:
+    """Return the four of each outline's points whose sides keep farthest from the origin."""
+    size = outlines.shape[1]
+    if size <= 4:
+        return outlines[:, np.arange(4) % size]
+    quads = np.array(list(itertools.combinations(range(size), 4)))
+    sides = quads, np.roll(quads, -1, axis=1)
+    points, best = np.take_along_axis(flat, outlines, axis=1), []
+    for batch in np.array_split(points, math.ceil(len(points) * len(quads) / _QUADS_AT_ONCE)):
+        start, end = batch[:, sides[0]], batch[:, sides[1]]
+        best.append(((start.conj() * end).imag / np.abs(end - start)).min(axis=2).argmax(axis=1))
+    return np.take_along_axis(outlines, quads[np.concatenate(best)], axis=1)

@@ -4,20 +4,20 @@ trimesh's reader skips a vertex after a byte-order mark, a tab or an indent, and
 from the end of the file. Either can give another solid with no error.
 """
 
-import codecs
-import itertools
-
 import numpy as np
 
+from ..polygons import Polygons
+from .content import TruncatedError, decoded
 
-def read_obj(content: bytes) -> tuple[np.ndarray, np.ndarray]:
-    """Return vertices (V, 3) and triangles (F, 3). Each polygon becomes a fan."""
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+
+def read_obj(content: bytes) -> Polygons:
+    """Return the faces of all the objects in the file."""
+    lines = decoded(content).split("\n")
     vertices: list[tuple[float, float, float]] = []
-    triangles: list[tuple[int, int, int]] = []
+    corners: list[int] = []
+    sizes: list[int] = []
     statement = ""
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(lines, 1):
         statement += line.partition("#")[0].rstrip()
         if statement.endswith("\\") and statement.split()[0] in ("v", "f"):
             statement = statement[:-1] + " "
@@ -29,12 +29,18 @@ def read_obj(content: bytes) -> tuple[np.ndarray, np.ndarray]:
                 x, y, z = map(float, words[:3])
                 vertices.append((x, y, z))
             elif keyword == "f":
-                first, *rest = (_row(word, len(vertices)) for word in words)
-                triangles += [(first, *pair) for pair in itertools.pairwise(rest)]
+                if len(words) < 3 and number == len(lines):
+                    raise ValueError
+                corners += [_row(word, len(vertices)) for word in words]
+                sizes.append(len(words))
         except ValueError:
             expected = "three numbers with decimal points" if keyword == "v" else "vertex numbers from 1 up"
-            raise ValueError(f"line {number} must hold {expected}; it is {line[:80]!r}") from None
-    return np.array(vertices).reshape(-1, 3), np.array(triangles, np.int64).reshape(-1, 3)
+            kind = TruncatedError if number == len(lines) else ValueError
+            raise kind(f"line {number} must hold {expected}; it is {line[:80]!r}") from None
+    # The format has neither counts nor an end mark.
+    return Polygons(
+        np.array(vertices).reshape(-1, 3), np.array(corners, np.int64), np.array(sizes), may_be_cut=True
+    )
 
 
 def _row(corner: str, vertices_so_far: int) -> int:

@@ -1,0 +1,1 @@
+"""Read the polygons of mesh files, with one module for each format."""
