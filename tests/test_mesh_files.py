@@ -39,8 +39,9 @@ def off():
 
 def ply_header(form, length="uchar"):
     return (
-        f"ply\nformat {form} 1.0\ncomment pi\xe8ce, before end_header\nelement vertex 16\nproperty uchar red\n"
-        "property float x\nproperty double y\nproperty short z\nelement edge 0\nproperty int a\n"
+        f"ply\nformat {form} 1.0\ncomment pi\xe8ce, before end_header\nelement vertex 16\n"
+        "property uchar red\nproperty float x\nproperty double y\nproperty short z\n"
+        "element edge 0\nproperty int a\n"
         f"element face 12\nproperty list {length} int vertex_indices\nproperty list uchar float texcoord\n"
         "property uchar flag\nend_header\n"
     )
@@ -68,7 +69,8 @@ def collada(nodes=("",), unit=1, kind="polylist"):
         else "".join(f"<p>{face}</p>" for face in lists)
     )
     instance = """<instance_geometry url="#g"><bind_material><technique_common>
-        <instance_material symbol="m" target="#missing"/></technique_common></bind_material></instance_geometry>"""
+        <instance_material symbol="m" target="#missing"/>
+        </technique_common></bind_material></instance_geometry>"""
     return f"""<?xml version="1.0" encoding="utf-8"?>
     <COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version="1.4.1">
     <asset><unit meter="{unit}"/><up_axis>Z_UP</up_axis></asset>

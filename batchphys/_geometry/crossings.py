@@ -1,4 +1,4 @@
-"""Notice a surface that passes through itself, by following a grid of rays through it."""
+"""Sample a solid along a grid of rays, to notice a surface that passes through itself."""
 
 import numpy as np
 
@@ -8,8 +8,11 @@ _OFFSETS = np.array([0.4142135623730951, 0.7182818284590451])
 _BATCH = 2**12  # triangles at a time, since each may lie across all the rays
 
 
-def miscounted_share(vertices: np.ndarray, faces: np.ndarray) -> float:
-    """Estimate the share of a closed mesh's volume that it encloses more than once, or inside out."""
+def along_rays(vertices: np.ndarray, faces: np.ndarray) -> tuple[float, float]:
+    """Return the length of the rays inside a closed mesh, and the length that is counted wrongly.
+
+    That is what the mesh encloses more than once, or inside out. Meshes of equal bounds get the same rays.
+    """
     points = (vertices - vertices.min(axis=0)) / np.ptp(vertices, axis=0) * _RAYS
     points[:, :2] -= _OFFSETS  # the rays now run along Z, through whole X and Y
     triangles = points[faces]
@@ -24,8 +27,7 @@ def miscounted_share(vertices: np.ndarray, faces: np.ndarray) -> float:
     whole = np.flatnonzero(np.bincount(rays, entries)[rays] == 0)
     order = whole[np.lexsort((heights[whole], rays[whole]))]
     depths, lengths = entries[order].cumsum()[:-1], np.diff(heights[order])
-    solid = lengths[depths != 0].sum()
-    return float((np.abs(depths - depths.clip(0, 1)) * lengths).sum() / solid) if solid else 0.0
+    return float(lengths[depths > 0].sum()), float((np.abs(depths - depths.clip(0, 1)) * lengths).sum())
 
 
 def _hits(triangles: np.ndarray, first: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -12,7 +12,7 @@ import numpy as np
 from .._support.extras import require
 from . import shells
 from .convex import hull_of_points
-from .crossings import miscounted_share
+from .crossings import along_rays
 from .mesh_files.reading import read_polygons
 from .overlaps import NO_VOLUME, joined
 from .polygons import Polygons, triangulated
@@ -115,17 +115,22 @@ def _solid(trimesh: Any, mesh: Any, label: str) -> Any:
         if len(mesh.faces) and mesh.volume < 0:
             mesh.invert()
     _require_volume(mesh, label)
+    surface = np.array(mesh.vertices), np.array(mesh.faces)
     try:
-        union = joined(np.array(mesh.vertices), np.array(mesh.faces))
+        union = joined(*surface)
     except ValueError as error:
         raise ValueError(f"{label} {error}. {_HULL_REMEDY}") from None
+    inside, wrong = along_rays(*surface)
     if union is not None:
         mesh = trimesh.Trimesh(*union, process=False)
-    share = miscounted_share(np.array(mesh.vertices), np.array(mesh.faces))
-    if share > _MISCOUNTED:
+        _require_volume(mesh, label)
+        # Joining is only sure if no part passes through itself, so it is checked against the rays.
+        kept, wrong = along_rays(*union)
+        wrong += abs(kept - inside)
+    if wrong > _MISCOUNTED * inside > 0:
         warnings.warn(
-            f"{label} has a surface that passes through itself, so about {share:.1%} of its volume is "
-            "weighed twice or as negative. Repair the mesh, or give masses and inertia_tensors yourself",
+            f"{label} has a surface that passes through itself, so about {wrong / inside:.1%} of its volume "
+            "is weighed wrongly. Repair the mesh, or give masses and inertia_tensors yourself",
             stacklevel=4,
         )
     return mesh

@@ -26,7 +26,7 @@ def to_dataset(recording: Any) -> Any:
 
     # Variables and axes share one set of names, and the user's state may have any of ours.
     ours = {"present", *coordinates, *(axis for axes, _, _ in variables.values() for axis in axes)}
-    named = {"present": (("time", "body"), recording.present, {})}
+    named: dict[str, Any] = {"present": (("time", "body"), recording.present, {})}
     for name, variable in variables.items():
         label = name
         while label in ours or (label != name and (label in variables or label in named)):
