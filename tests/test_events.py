@@ -277,7 +277,8 @@ def test_the_noise_of_rest_is_no_crossing(make_world, method, dtype, rng):
         lambda state: state.matrices[:, 2, 0],
     )
     events = [
-        world.add_event(function, direction=direction) for function, direction in zip(functions, (-1, 0, 0, 1), strict=True)
+        world.add_event(function, direction=direction)
+        for function, direction in zip(functions, (-1, 0, 0, 1), strict=True)
     ]
     timer = world.add_event(lambda state: state.time - 0.51)
     world.step(40)

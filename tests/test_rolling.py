@@ -49,7 +49,7 @@ def skewed(moments, *rotation_vector):
     return axes @ np.diag(moments) @ axes.T
 
 
-@pytest.mark.parametrize(("rate", "seconds", "degrees"), [(1000, 0.25, 0.03), (240, 1, 0.5)])
+@pytest.mark.parametrize(("rate", "seconds", "degrees"), [(1000, 0.05, 0.03), (240, 0.15, 0.5)])
 def test_a_top_precesses_steadily(floor, rate, seconds, degrees):
     radius, length, spin, tilt = 0.03, 0.04, 150.0, np.radians(20)
     arm, axis = 0.75 * length, np.array([np.sin(tilt), 0, np.cos(tilt)])

@@ -58,6 +58,7 @@ class Midway(NamedTuple):
     turn: Matrix  # since the start
     first_spin: Vector
     spin: Vector
+    resonant: Mask  # whether it turns too far in a step for the middle to say anything
 
 
 class Outcome(NamedTuple):
@@ -178,7 +179,7 @@ class Manifold:
         """Count the velocity that each point gains in half a step of flight, unless the body is struck."""
         patch, impact = points.patch, self._around.impact
         first, later = plane.axes @ midway.first_spin, plane.axes @ midway.spin
-        rough = (later - first).length() > first.length() * _MOST_FOLLOWED
+        rough = midway.resonant | ((later - first).length() > first.length() * _MOST_FOLLOWED)
         for arm, moved, contact, gap in zip(
             patch.arms, patch.later_arms, points.contacts, points.gaps, strict=True
         ):

@@ -21,7 +21,7 @@ from .solver import Twist
 
 # What the sweeps leave of a velocity that should be zero: a share of a step's fall, and a gap's rounding.
 _NOISE_OF_KICK, _NOISE_ULPS = 1e-3, 32
-_RESONANT_TURN = 2.0  # radians of precession a step; kicks and flights in turn are unstable from about pi
+_RESONANT_TURN = 2.0  # radians a step; kicks and flights in turn are unstable from about pi
 _LEAST_SHARE = 2.0**-10  # of a hull's motion; it must move a little, to find the face that it rests on
 
 
@@ -209,11 +209,8 @@ class _SymmetricStep(_Step):
 
         def fly_midway(spin: Vector) -> Midway:
             quaternion, later = self._flight(spin, self._h * 0.5)
-            return Midway(
-                rotation.matrix(rotation.multiply(quaternion, rotation.conjugate(start.quaternion))),
-                spin,
-                later,
-            )
+            turn = rotation.matrix(rotation.multiply(quaternion, rotation.conjugate(start.quaternion)))
+            return Midway(turn, spin, later, self._is_resonant(spin))
 
         return self._manifold.land(motion, fly_midway)
 
@@ -225,12 +222,16 @@ class _SymmetricStep(_Step):
             Motion(position, quaternion, start.velocity, spin, self._free.end.extra)
         ), False
 
+    def _is_resonant(self, spin: Vector) -> Mask:
+        body = self._body
+        rates = body.axes(self._start.quaternion).T @ spin
+        precession = rates.times(body.moments * (1.0 / middle_moment(body.moments)))
+        return maximum(precession.length(), spin.length()) * self._h > _RESONANT_TURN
+
     def _flight(self, spin: Vector, dt: Real) -> tuple[Vector, Vector]:
         """A wobble too fast for the step would resonate with the impulses, so that spin stays steady."""
-        body, quaternion = self._body, self._start.quaternion
-        momentum = (body.axes(quaternion).T @ spin).times(body.moments * (1.0 / middle_moment(body.moments)))
-        moments = select(momentum.length() * self._h > _RESONANT_TURN, Vector((1.0, 1.0, 1.0)), body.moments)
-        return _flight(body, moments, quaternion, spin, dt)
+        moments = select(self._is_resonant(spin), Vector((1.0, 1.0, 1.0)), self._body.moments)
+        return _flight(self._body, moments, self._start.quaternion, spin, dt)
 
     def _late_kick(self, motion: Twist) -> Twist:
         kicked = self._kicked_late(self._start._replace(velocity=motion.linear, spin=motion.angular))
