@@ -329,3 +329,17 @@ def test_run_until_stopped_counts_a_body_that_blows_up_as_done(make_world):
         assert world.run_until_stopped(600)
     assert len(caught) == 1
     assert_close([world.time, landing.times[1]], 10, 0.21)
+
+
+def test_slow_rolling_is_not_taken_for_noise(make_world, dtype):
+    world = make_world(dtype=dtype)
+    world.add_plane()
+    world.add(
+        shape=bp.Sphere(0.1),
+        positions=(0, 500, 0.1),
+        linear_velocities=(1e-4, 0, 0),
+        angular_velocities=(0, 1e-3, 0),
+    )
+    gate = world.add_event(lambda state: state.positions[:, 0] - 2.1e-5)
+    world.step(20)
+    assert_close(gate.times, 0.21, 1e-4)

@@ -19,8 +19,8 @@ from .points import Solid
 from .push_out import pushed_out
 from .solver import Twist
 
-# What the sweeps leave of a velocity that should be zero: a share of a step's fall, and a gap's rounding.
-_NOISE_OF_KICK, _NOISE_ULPS = 1e-3, 32
+# What the sweeps leave of a velocity that should be zero: a share of a step's fall, and some gaps' rounding.
+_NOISE_OF_KICK, _NOISE_ULPS, _NOISE_ROUNDINGS = 1e-5, 1000, 8.0
 _RESONANT_TURN = 2.0  # radians a step; kicks and flights in turn are unstable from about pi
 _LEAST_SHARE = 2.0**-10  # of a hull's motion; it must move a little, to find the face that it rests on
 
@@ -106,11 +106,20 @@ class _Step:
         end, impulse = end._replace(position=position), landing.impulse.plus(held.impulse).plus(missed)
         end, impulse = when(bounces, lambda: self._bounce(landing, end), (end, impulse))
         self._record(end, impulse, landing)
-        scale = sum(map(abs, position)) + around.solid.reach
-        noise = impact.kick.length() * _NOISE_OF_KICK + scale * (
-            _NOISE_ULPS * float(precision(scale).eps) / self._h
-        )
-        return end, clamped, *select(touching, (landing.arrival.fraction, noise), (0.0, 0.0))
+        return end, clamped, *select(touching, (landing.arrival.fraction, self._noise()), (0.0, 0.0))
+
+    def _noise(self) -> Real:
+        """Return the speed that the solve cannot tell from rest."""
+        around = self._around
+
+        def add(plane: PlaneView, total: Real) -> Real:
+            return total + where(
+                around.is_near(plane), plane.rounding(self._start.position, around.extent), 0.0
+            )
+
+        rounding = over_planes(around.columns.memory, add, 0.0)
+        unsolved = max(_NOISE_OF_KICK, _NOISE_ULPS * float(precision(rounding).eps))
+        return around.impact.kick.length() * unsolved + rounding * _NOISE_ROUNDINGS / self._h
 
     def _land(self) -> Outcome:
         return self._manifold.land(Twist(self._free.end.velocity, self._free.end.spin), None)
