@@ -8,6 +8,7 @@ from batchphys._backends import kernel_type
 from batchphys._backends.rows import allocate_rows
 from batchphys._trace import ops
 from batchphys._trace.memory import Memory
+from batchphys._trace.nodes import Scratch
 from batchphys._trace.operations import CONVERSIONS, COPYSIGN, MASK, OPERATIONS, WIDE
 from batchphys._trace.pauses import carried_name
 from batchphys._trace.program import finish, trace_formula
@@ -195,3 +196,35 @@ def test_a_kernel_refuses_an_array_that_it_would_misread(backend, name, array):
     with pytest.raises(ValueError, match=repr(name)):
         kernel.unbind(name) if array is None else kernel.bind(name, array)
         kernel.run(100)
+
+
+def test_scratch_rows_belong_to_each_body_in_every_block_and_branch(backend, dtype):
+    powers = Scratch("powers", 4)
+
+    def formula(memory):
+        x = memory.read("x")
+
+        def keep(index, power):
+            memory.write(powers, (power,), base=index)
+            return power * x
+
+        ops.count_up(4, keep, x)
+        ops.only_when(x > 2, lambda: memory.write(powers, (-memory.read(powers, 3),)))
+        memory.write("out", memory.read_rows(powers, 4))
+
+    x = np.arange(25_003) % 7.0
+    expected = [np.where(x > 2, -(x**4), x), x**2, x**3, x**4]
+    assert_array_equal(run(formula, backend, dtype, [x], 4), expected)
+
+
+def test_scratch_rows_are_refused_past_their_end_and_across_a_pause():
+    def past_the_end(memory):
+        memory.write(Scratch("few", 1), memory.read_rows("x", 2))
+
+    def across_a_pause(memory):
+        memory.write(Scratch("few", 1), memory.read_rows("x", 1))
+        memory.pause(None, ())
+
+    for formula, fault in ((past_the_end, "has 1 rows"), (across_a_pause, "through a pause")):
+        with pytest.raises(TypeError, match=fault):
+            trace_formula(formula, WIDE)

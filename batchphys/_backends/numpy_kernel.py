@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._support.interrupts import uninterrupted
-from .._trace.nodes import Block, Form, Node, Place
+from .._trace.nodes import Block, Form, Node, Place, Scratch
 from .._trace.operations import Operation
 from .._trace.program import Program
 from .kernel import Kernel
@@ -25,7 +25,8 @@ class NumpyKernel(Kernel):
     def __init__(self, program: Program, threads: int | None = None) -> None:
         super().__init__(program, threads)
         self._index = np.zeros(())
-        self._routine = _Routine(program.block, self.arrays, self._index)
+        self._scratch = _ScratchRows(program)
+        self._routine = _Routine(program.block, self.arrays, self._index, self._scratch)
 
     def unbind(self, *names: str) -> None:
         """Let go of arrays, and of the views of them."""
@@ -44,6 +45,7 @@ class NumpyKernel(Kernel):
         with uninterrupted(), np.errstate(all="ignore"):
             for block in range(blocks):
                 start, stop = block * count // blocks, (block + 1) * count // blocks
+                self._scratch.serve(start, stop)
                 for self._index[...] in range(first, first + steps):
                     self._routine.run(slice(start, stop), stop - start, ())
             self._tally += steps
@@ -52,11 +54,32 @@ class NumpyKernel(Kernel):
         self._routine.view_table(name, array)
 
 
+class _ScratchRows:
+    """A program's scratch rows, for one block of bodies at a time."""
+
+    def __init__(self, program: Program) -> None:
+        self.arrays: dict[str, np.ndarray] = {}
+        self._dtypes, self._start, self._capacity = program.scratch, 0, 0
+
+    def serve(self, start: int, stop: int) -> None:
+        """Stand for these bodies from now on."""
+        self._start = start
+        if self._dtypes and stop - start > self._capacity:
+            self.arrays = {name: allocate_rows(name.rows, stop - start, x) for name, x in self._dtypes.items()}
+            self._capacity = stop - start
+
+    def places(self, rows: slice | np.ndarray) -> slice | np.ndarray:
+        """Return where some of those bodies are kept."""
+        return slice(rows.stop - self._start) if isinstance(rows, slice) else rows - self._start
+
+
 class _Routine:
     """One block as a list of calls, whose results go into a small set of reused rows."""
 
-    def __init__(self, block: Block, arrays: dict[str, np.ndarray], step_index: np.ndarray) -> None:
-        self._arrays, self._index = arrays, step_index
+    def __init__(
+        self, block: Block, arrays: dict[str, np.ndarray], step_index: np.ndarray, scratch: _ScratchRows
+    ) -> None:
+        self._arrays, self._index, self._scratch = arrays, step_index, scratch
         self.captured = block.captured()
         self._slot_of = {node: slot for slot, node in enumerate(block.arguments + self.captured)}
         self._uniform = [node.uniform for node in self._slot_of]
@@ -69,6 +92,7 @@ class _Routine:
         self._read_slots: list[int] = []
         self._inner: list[_Routine] = []
         self._rows: Any = None
+        self._places: Any = None  # of those rows in the scratch
         self._count = self._capacity = 0
         self._plan(block)
         self._result_slots = [self._slot_of[result] for result in block.results]
@@ -79,6 +103,8 @@ class _Routine:
         if count != self._count:
             self._resize(count)
         self._rows = rows
+        if self._scratch.arrays:
+            self._places = self._scratch.places(rows)
         slots[: len(inputs)] = inputs
         for function, pick in self._calls:
             function(*pick(slots))
@@ -160,7 +186,12 @@ class _Routine:
         def read_column(_: None, base: Any = None) -> None:
             self._slots[slot] = self._arrays[name][... if base is None else int(base)][self._rows, offset]
 
-        self._call(read_column if width else read_row, self._new_slot(None), *self._slots_of(node.operands))
+        def read_scratch(_: None, base: Any = 0) -> None:
+            row = self._scratch.arrays[name][offset + int(base)][self._places]
+            self._slots[slot] = row.copy() if copy else row
+
+        read = read_scratch if isinstance(name, Scratch) else read_column if width else read_row
+        self._call(read, self._new_slot(None), *self._slots_of(node.operands))
 
     def _write(self, node: Node) -> None:
         def write_row(place: Place, value: np.ndarray, base: Any = 0) -> None:
@@ -170,7 +201,11 @@ class _Routine:
             for column, value in zip(self._arrays[place.name][self._rows].T, values, strict=True):
                 column[...] = value
 
-        write: Any = write_columns if node.detail.width else write_row
+        def write_scratch(place: Place, value: np.ndarray, base: Any = 0) -> None:
+            self._scratch.arrays[place.name][place.offset + int(base)][self._places] = value
+
+        name, _, width = node.detail
+        write: Any = write_scratch if isinstance(name, Scratch) else write_columns if width else write_row
         self._call(write, self._new_slot(node.detail), *self._slots_of(node.operands))
 
     def _lookup(self, node: Node) -> None:
@@ -197,7 +232,7 @@ class _Routine:
         self._plan_inner(node, self._run_count_up)
 
     def _plan_inner(self, node: Any, run: Callable[..., None]) -> None:
-        inner = _Routine(node.block, self._arrays, self._index)
+        inner = _Routine(node.block, self._arrays, self._index, self._scratch)
         self._inner.append(inner)
         size = len(node.outputs)
 

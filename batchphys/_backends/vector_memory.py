@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from .._trace.nodes import Place
+from .._trace.nodes import Place, Scratch
 from .._trace.operations import MASK
 from .._trace.program import Program
 from .lanes import I8, I32, I64, SCALARS, Lanes, call_intrinsic, shuffle, splat
@@ -69,6 +69,12 @@ class VectorMemory:
                 length,
                 usage.dtype,
             )
+        for name, dtype in program.scratch.items():
+            # On the stack, so each thread has its own. Zeros keep stray subnormal numbers out of idle lanes.
+            stack = cgutils.alloca_once(builder, ir.VectorType(_stored(dtype), lanes), name.rows)
+            start = builder.bitcast(stack, _stored(dtype).as_pointer())
+            cgutils.memset(builder, start, I64(name.rows * lanes * dtype.itemsize), 0)
+            self._arrays[name] = start, I64(lanes), dtype
 
     def table(self, name: str, offset: int = 0, size: int = 0) -> Table:
         """Return a stretch of a table, or the whole."""
@@ -137,8 +143,9 @@ class VectorMemory:
         builder = self._builder
         start, length, dtype = self._arrays[place.name]
         row = I64(place.offset) if base is None else builder.add(base, I64(place.offset))
-        pointer = builder.gep(start, [builder.add(builder.mul(row, length), self.first)])
-        if dtype != MASK and (base is not None or place not in self._prefetched):
+        on_stack = isinstance(place.name, Scratch)
+        pointer = builder.gep(start, [builder.add(builder.mul(row, length), I64(0) if on_stack else self.first)])
+        if dtype != MASK and not on_stack and (base is not None or place not in self._prefetched):
             # A step walks more rows at once than the processor's own prefetcher can follow.
             self._prefetched.add(place)
             for line in range(0, self._lanes * dtype.itemsize, CACHE_LINE):

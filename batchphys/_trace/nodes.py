@@ -38,6 +38,20 @@ class Place(NamedTuple):
     width: int = 0  # of a stretch; or, in an array laid out body by body, the values that each body has
 
 
+class Scratch(str):
+    """The name of rows that a kernel provides itself, and only for the bodies that it is working on.
+
+    Whatever a program reads there, it must have written earlier in the same step.
+    """
+
+    rows: int
+
+    def __new__(cls, name: str, rows: int) -> Scratch:
+        scratch = super().__new__(cls, name)
+        scratch.rows = rows
+        return scratch
+
+
 class Pause(NamedTuple):
     """Where Python takes over. It does `request`, and changes the named arrays."""
 

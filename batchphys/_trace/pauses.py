@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .nodes import Block, Form, Node, Pause, Place
+from .nodes import Block, Form, Node, Pause, Place, Scratch
 from .operations import COSTLY, Operation
 
 
@@ -20,6 +20,8 @@ def cut(whole: Block) -> tuple[list[Block], list[Pause], dict[np.dtype, int]]:
             pauses.append(node.detail)
         else:
             blocks[-1].body.append(node)
+    if pauses and any(isinstance(name, Scratch) for node in whole.body for name in node.written()):
+        raise TypeError("scratch rows do not last through a pause")
     changing = {name for pause in pauses for name in pause.changes}
     changing.update(name for block in blocks[:-1] for node in block.body for name in node.written())
     return blocks, pauses, _carry_across(blocks, _repeatable(whole, changing))

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import pauses, tidy
 from .memory import Memory
-from .nodes import Block, Form, Node, Place
+from .nodes import Block, Form, Node, Place, Scratch
 from .operations import Operation
 from .symbols import Trace
 from .verify import verify
@@ -23,7 +23,9 @@ class Program:
 
     def __init__(self, block: Block, dtype: np.dtype) -> None:
         self.block, self.dtype = block, dtype
-        self.arrays = verify(block)
+        usages = verify(block)
+        self.arrays = {name: usage for name, usage in usages.items() if not isinstance(name, Scratch)}
+        self.scratch = {name: usage.dtype for name, usage in usages.items() if isinstance(name, Scratch)}
         self.written = frozenset(name for name, usage in self.arrays.items() if usage.written)
 
     @functools.cached_property
@@ -33,7 +35,7 @@ class Program:
 
     @functools.cached_property
     def usual_costs(self) -> collections.Counter[str]:
-        """Operations per body by their label, with loops run once and no rare branch taken."""
+        """Operations per body by their label, with no rare branch taken, and open-ended loops run once."""
         totals: collections.Counter[str] = collections.Counter()
         for node, cost in _costs(self.block, worst=False):
             totals[node.label] += cost
@@ -43,7 +45,8 @@ class Program:
         """Return a listing that differs whenever the program does."""
         numbers: dict[Node, int] = {}
 
-        arrays = {name: index for index, name in enumerate(self.arrays)}  # compiled code knows no names
+        arrays: dict[str, Any] = {name: index for index, name in enumerate(self.arrays)}  # code has no names
+        arrays.update({name: (index, name.rows) for index, name in enumerate(self.scratch)})
 
         def listed(nodes: Iterable[Node]) -> list[int]:
             return [numbers.setdefault(node, len(numbers)) for node in nodes]
@@ -94,6 +97,8 @@ def _costs(block: Block, worst: bool) -> Iterator[tuple[Node, int]]:
     for node in block.body:
         if node.block and (worst or not node.block.rare):
             passes = _LOOP_PASSES if worst and node.op is Form.REPEAT else 1
+            if node.op is Form.COUNT_UP and node.operands[0].op is Form.CONSTANT:
+                passes = int(float(node.operands[0].detail))
             yield from ((inner, cost * passes) for inner, cost in _costs(node.block, worst))
         elif not (node.uniform or node.block):
             yield node, node.op.cost if isinstance(node.op, Operation) else 1

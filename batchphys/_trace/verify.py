@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .nodes import Block, Form, Node, Place
+from .nodes import Block, Form, Node, Place, Scratch
 from .operations import MASK, Operation
 
 ROWS, INTERLEAVED, TABLE = "rows", "interleaved", "table"
@@ -75,6 +75,10 @@ def _verify_block(block: Block, known: set[Node], *, outermost: bool = False) ->
 
 def _verify_access(node: Node, outermost: bool) -> None:
     name, base = node.detail.name, node.base
+    if isinstance(name, Scratch):
+        usage = _usage(node)
+        fits = usage.layout == ROWS and usage.extent <= name.rows
+        _require(fits, f"the scratch {name!r} has {name.rows} rows, and is used as {usage}")
     if base:
         _require(base.dtype != MASK, f"the base of {name!r} is a mask")
         _require(base.uniform or node.op is Form.LOOKUP, f"the base of {name!r} differs between bodies")
