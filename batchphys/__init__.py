@@ -12,9 +12,10 @@ from ._models.springs import AnchorSpring, Spring
 from ._models.state import Loads, State
 from ._recording.recorder import Recorder
 from ._recording.recording import Recording
+from ._stepping.failures import FailureWarning
 from ._stepping.profiler import Profiler
 from ._stepping.rounding import RoundingWarning
-from ._storage.options import RK4, Euler, Sleep, Verlet
+from ._storage.options import RK4, Adaptive, Euler, Sleep, Verlet
 from ._storage.selection import Group
 from ._viewer.live import LiveView
 from ._viewer.page import View, show
@@ -29,6 +30,7 @@ _former_homes.register()
 
 __all__ = [
     "RK4",
+    "Adaptive",
     "AnchorSpring",
     "Box",
     "Capsule",
@@ -39,6 +41,7 @@ __all__ = [
     "DroppedTimeWarning",
     "Euler",
     "Event",
+    "FailureWarning",
     "GravityGradient",
     "Group",
     "LiveView",

@@ -65,7 +65,9 @@ class _ScratchRows:
         """Stand for these bodies from now on."""
         self._start = start
         if self._dtypes and stop - start > self._capacity:
-            self.arrays = {name: allocate_rows(name.rows, stop - start, x) for name, x in self._dtypes.items()}
+            self.arrays = {
+                name: allocate_rows(name.rows, stop - start, x) for name, x in self._dtypes.items()
+            }
             self._capacity = stop - start
 
     def places(self, rows: slice | np.ndarray) -> slice | np.ndarray:

@@ -144,7 +144,9 @@ class VectorMemory:
         start, length, dtype = self._arrays[place.name]
         row = I64(place.offset) if base is None else builder.add(base, I64(place.offset))
         on_stack = isinstance(place.name, Scratch)
-        pointer = builder.gep(start, [builder.add(builder.mul(row, length), I64(0) if on_stack else self.first)])
+        pointer = builder.gep(
+            start, [builder.add(builder.mul(row, length), I64(0) if on_stack else self.first)]
+        )
         if dtype != MASK and not on_stack and (base is not None or place not in self._prefetched):
             # A step walks more rows at once than the processor's own prefetcher can follow.
             self._prefetched.add(place)

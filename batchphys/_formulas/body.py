@@ -16,6 +16,7 @@ class Loads(NamedTuple):
     torque: Vector
     extra_rates: Vector = Vector()  # the derivative of the user's own state
     body_torque: Vector = ZERO  # a further torque, in body axes
+    massless: Mask = False  # whether the mass was not positive, so that these mean nothing
 
     def plus(self, applied: "Loads") -> "Loads":
         """Add a force and a torque."""

@@ -67,6 +67,10 @@ class TracedColumns(Columns):
         """Return the number of components of a field."""
         return len(self._column(name).default)
 
+    def in_use(self, name: str) -> bool:
+        """Say whether a field has an array, and so can be written."""
+        return self._column(name).in_use
+
     def vector(self, name: str) -> Vector:
         """Return the components of a field."""
         default, dtype, in_use = self._column(name)
@@ -87,7 +91,11 @@ class TracedColumns(Columns):
 
     def write_motion(self, motion: Motion) -> None:
         """Write the pose and the velocities."""
-        for name, values in self.by_field(motion).items():
+        self.write_fields(self.by_field(motion))
+
+    def write_fields(self, fields: Mapping[str, Vector]) -> None:
+        """Write several fields."""
+        for name, values in fields.items():
             self.write(name, values)
 
     def _column(self, name: str) -> Column:

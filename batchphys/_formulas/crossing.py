@@ -9,7 +9,7 @@ import numpy as np
 from .._trace.ops import Mask, Real, mapped, maximum, not_, select, when, where
 from . import rotation
 from .algebra import Vector
-from .interpolation import NODES, first_root, hermite, slope_at_zero
+from .interpolation import NODES, first_root, hermite, refined_root, slope_at_zero
 from .transform import Motion
 
 _NUDGE_ULPS = 4  # how far storing the state of a crossing can move it off zero
@@ -60,7 +60,9 @@ class Values(NamedTuple):
     start: Real
     flown: Real  # where free flight would have ended, if the body reached a plane; or else `end`
     end: Real
-    restarted: Mask  # whether the body is on zero because it was stopped there
+    restarted: Mask  # whether the body is on zero because it has already crossed there
+    slope_noise: Real = 0.0  # a first slope under this is rounding, and no hop
+    falls_through: Mask = False  # whether it was turned back on zero, and still ends on the far side
 
     def may_cross(self, direction: int) -> Mask:
         """Say whether the step has to be searched."""
@@ -86,6 +88,15 @@ def _changes_sign(start: Real, end: Real, direction: int) -> Mask:
     return rising | falling
 
 
+class Found(NamedTuple):
+    """A crossing in a step."""
+
+    fraction: Real  # or infinity
+    place: Real  # on the path, for its state
+    path: Passage
+    in_flight: Mask  # or else a plane has already pushed
+
+
 class Search(NamedTuple):
     """The search for one event in one step. All its numbers are float64."""
 
@@ -93,35 +104,48 @@ class Search(NamedTuple):
     direction: int
     dtype: np.dtype  # of the world
     sample: Callable[[Passage], Sequence[Real]]  # gives the function at the inner nodes of a path
+    value: Callable[[Passage, Real], Real] | None = None  # gives it anywhere, if roots are to be refined
 
-    def run(self, flight: Passage, end: Motion | None, arrival: Real) -> tuple[Real, Real, Passage]:
-        """Return the fraction of the step at the crossing, or infinity; and a place on a path for its state.
+    def run(self, flight: Passage, end: Motion | None, arrival: Real) -> Found:
+        """Return the first crossing.
 
         A body that reaches a plane at `arrival` is in free `flight` until then, and then jumps towards `end`.
         """
         values = self.values
         first = self._crossing(flight, values.flown)
         if end is None:
-            return first, first, flight
+            return Found(first, first, flight, True)
         held = _changes_sign(values.start, values.end, self.direction) & (
             abs(values.end) <= abs(values.flown) * _HELD_AT_ZERO
         )
         in_flight = (arrival <= 0) | (first <= arrival + _ARRIVAL_ROUNDING) | (held & (first <= 1))
         line = Passage(flight.start, end, flight.slopes, False)
         later = when(not_(in_flight), lambda: self._crossing(line, values.end), math.inf)
-        return select(in_flight, (first, first, flight), (maximum(later, arrival), later, line))
+        fraction, place, path = select(
+            in_flight, (first, first, flight), (maximum(later, arrival), later, line)
+        )
+        return Found(fraction, place, path, in_flight & (arrival > 0))
 
     def _crossing(self, path: Passage, end: Real) -> Real:
-        start = self.values.start
+        start, _, _, restarted, slope_noise, falls_through = self.values
+        eps = float(np.finfo(self.dtype).eps)
+
+        def falling(value: Real) -> Real:
+            return where(start > end, value, -value)
 
         def search() -> Real:
-            samples = [where(start > end, x, -x) for x in (start, *self.sample(path), end)]
+            samples = [falling(x) for x in (start, *self.sample(path), end)]
             # From zero, the root that matters is that of the samples over time, whose first is the slope.
             over_time = [sample / node for sample, node in zip(samples[1:], NODES[1:], strict=True)]
             slope = slope_at_zero(over_time)
-            hops = (start == 0) & (slope > -over_time[-1] * math.sqrt(np.finfo(self.dtype).eps))
-            root = first_root(select(hops, (slope, *over_time), tuple(samples)))
-            leaving_counts = not_(self.values.restarted) & bool(self.direction)
+            hops = (start == 0) & (slope > -over_time[-1] * math.sqrt(eps)) & (slope > slope_noise)
+            chosen = select(hops, (slope, *over_time), tuple(samples))
+            root = first_root(chosen)
+            if value := self.value:
+                root = refined_root(
+                    chosen, root, lambda s: falling(value(path, s)) / where(hops, s, 1.0), 4 * eps
+                )
+            leaving_counts = (not_(restarted) & bool(self.direction)) | falls_through
             return where((start != 0) | hops | leaving_counts, root, math.inf)
 
         return when(_changes_sign(start, end, self.direction), search, math.inf)

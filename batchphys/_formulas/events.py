@@ -4,6 +4,8 @@ import functools
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from .._trace.operations import WIDE
 from .._trace.ops import (
     Mask,
@@ -13,44 +15,29 @@ from .._trace.ops import (
     converted,
     count_up,
     mapped,
+    maximum,
     minimum,
+    not_,
     only_when,
     select,
     when,
     where,
 )
+from . import actions, repeats
 from .algebra import Vector
 from .columns import TracedColumns
-from .crossing import Passage, Search, Values, is_on_zero, nudged
-from .instant import CLOCK, Fused, Instant, time_in_step
+from .crossing import Found, Passage, Search, Values, is_on_zero, nudged
+from .instant import Span, step_length
 from .interpolation import NODES
 from .landing import Landing
-from .transform import Motion
+from .methods.problem import DenseOutput
+from .stopping import Failure, fail, stop
+from .transform import MOTION_FIELDS, Motion
+from .watches import Watch, Watches
 
 SAMPLE_NODES = "sample_nodes"  # a float64 table of `NODES`
-STOP_STEPS = "stop_steps"  # a float64 row: the index of the step in which each body stopped
-
-
-def event_field(event: str, name: str) -> str:
-    """Return the field in which an event keeps `name`."""
-    return f"event:{name}:{event}"
-
-
-class Watch(NamedTuple):
-    """One event."""
-
-    name: str
-    function: Fused
-    terminal: bool
-    direction: int
-
-
-class Watches(NamedTuple):
-    """A world's events, and the user's state that they keep."""
-
-    events: tuple[Watch, ...]
-    extra_fields: tuple[str, ...]  # what has a derivative
-    steady_fields: tuple[str, ...]  # what has none
+SHORTEST_WITH_PLANES = 1e-6  # of a step; contact divides by a substep's length
+_SAME_INSTANT = 2 / 3  # a power of the precision: crossings this near, as a share of a substep, fire together
 
 
 class Course(NamedTuple):
@@ -60,6 +47,7 @@ class Course(NamedTuple):
     end: Motion
     arrival: Real
     flies: Mask  # whether `flight` is the method's own step
+    struck: Mask = False  # whether an impact made its velocities jump
 
     @classmethod
     def of(
@@ -78,89 +66,196 @@ class Course(NamedTuple):
         arrives = landing.arrival > 0
         flies = moving & (arrives | (landing.speed_noise <= 0))
         flown = select(arrives, landing.flight._replace(extra=end.extra), end)
-        return cls(Passage(start, flown, slopes, flies & cubic_path), end, landing.arrival, flies)
+        return cls(
+            Passage(start, flown, slopes, flies & cubic_path),
+            end,
+            landing.arrival,
+            flies,
+            landing.impact_speed > 0,
+        )
 
-    def search(self, search: Search, cubic_path: bool, has_planes: bool) -> tuple[Real, Real, Passage]:
-        """Return what `Search.run` does."""
-        flight = self.flight if cubic_path else self.flight.curved(self.flies & (search.values.start == 0))
+    def search(self, search: Search, cubic_path: bool, has_planes: bool, recedes: Mask = False) -> Found:
+        """Return what `Search.run` does. A body `recedes` if it starts by moving away from zero."""
+        hops = self.flies & ((search.values.start == 0) | recedes)
+        flight = self.flight if cubic_path else self.flight.curved(hops)
         return search.run(flight, self.end if has_planes else None, self.arrival)
 
 
-def find_events(
-    columns: TracedColumns,
-    watches: Watches,
-    course: Course,
-    watched: Mask,
-    cubic_path: bool,
-    has_planes: bool,
-) -> None:
-    """Keep each first crossing of the `watched` bodies, and set back those that a terminal one stops."""
-    memory, events = columns.memory, watches.events
-    dtype, (h,) = memory.trace.dtype, memory.lookup(CLOCK, 1, first=3, dtype=WIDE)
+class Cut(NamedTuple):
+    """Where events leave a body."""
 
-    def value(event: Watch, motion: Motion, fraction: Real) -> Real:
-        instant = Instant(
-            columns, columns.by_field(motion, watches.extra_fields), time_in_step(memory, fraction)
+    reached: Real  # the fraction of the step
+    fired: tuple[Mask, ...] = ()  # for each event that has an action
+    before_impact: Mask = False  # whether it was set back to before it reached a plane
+
+    def unfired(self, reached: Real) -> "Cut":
+        """Return one in which nothing has happened."""
+        return Cut(reached, (False,) * len(self.fired))
+
+
+class _Crossing(NamedTuple):
+    fraction: Real  # of the span, or infinity
+    state: Motion
+    in_flight: Mask
+
+
+class Finder:
+    """Looks for the events of one body in one span of a step."""
+
+    def __init__(
+        self, columns: TracedColumns, watches: Watches, span: Span, cubic_path: bool, has_planes: bool
+    ) -> None:
+        self._columns, self._watches, self._span = columns, watches, span
+        self._cubic_path, self._has_planes = cubic_path, has_planes
+        self._memory, self._dtype = columns.memory, columns.memory.trace.dtype
+        self._h = step_length(self._memory) * span.length
+
+    def find(self, course: Course, watched: Mask, dense: DenseOutput | None = None) -> Cut:
+        """Keep a `watched` body's crossings, and set it back to the first that stops it or acts on it."""
+        events, all_values = self._watches.events, self._values(course)
+        crosses = [
+            x.may_cross(event.direction) & watched for event, x in zip(events, all_values, strict=True)
+        ]
+
+        def locate_and_record() -> Cut:
+            armed = [
+                mask & event.is_armed(self._columns) for event, mask in zip(events, crosses, strict=True)
+            ]
+            if dense:
+                only_when(any_of(armed), dense.complete)
+            missed = _Crossing(math.inf, course.end, False)
+            found = [
+                when(mask, functools.partial(self._locate, event, values, course, dense), missed)
+                for event, values, mask in zip(events, all_values, armed, strict=True)
+            ]
+            return self._settle(course, all_values, found)
+
+        uncut = Cut(self._span.last, (False,) * len(self._watches.acting))
+        return when(any_of(crosses), locate_and_record, uncut, rare=True)
+
+    def before_second_crossing(self, path: Passage) -> Real:
+        """Return a fraction of the step between two crossings that would hide each other, or infinity."""
+        events = self._watches.events
+
+        def look(index: Real, seen: tuple[tuple[Real, ...], ...]) -> tuple[tuple[Real, ...], ...]:
+            node = self._node(index + 1.0)
+            state = self._state_at(path, node)
+            return tuple(
+                follow(self._value(event, state, node), node, *before)
+                for event, before in zip(events, seen, strict=True)
+            )
+
+        def follow(value: Real, node: Real, last: Real, first: Real, limit: Real) -> tuple[Real, ...]:
+            changes = value * last < 0
+            return (
+                where(value == 0, last, value),
+                where(changes, minimum(first, node), first),
+                where(changes, first, limit),
+            )
+
+        never = self._memory.trace.symbol(math.inf, WIDE)
+        unseen = tuple((self._value(event, path.start, 0.0), never, never) for event in events)
+        limits = (
+            where(event.is_armed(self._columns), limit, never)
+            for event, (_, _, limit) in zip(events, count_up(len(NODES) - 1, look, unseen), strict=True)
         )
-        return memory.trace.symbol(event.function(memory, instant)[0])
+        return self._span.at(functools.reduce(minimum, limits))
 
-    def state_at(path: Passage, fraction: Real) -> Motion:
-        return mapped(lambda x: converted(x, dtype), path.at(fraction, h))
+    def _node(self, index: Real) -> Real:
+        return self._memory.lookup(SAMPLE_NODES, 1, base=index, dtype=WIDE)[0]
 
-    def sample(event: Watch, path: Passage) -> tuple[Real, ...]:
-        def shift_in(index: Real, samples: tuple[Real, ...]) -> tuple[Real, ...]:
-            (node,) = memory.lookup(SAMPLE_NODES, 1, first=1, base=index, dtype=WIDE)
-            return (*samples[1:], converted(value(event, state_at(path, node), node), WIDE))
+    def _value(self, event: Watch, motion: Motion, fraction: Real) -> Real:
+        return self._watches.value(self._columns, event, motion, self._span.at(fraction))
 
-        return count_up(len(NODES) - 2, shift_in, (memory.trace.symbol(0.0, WIDE),) * (len(NODES) - 2))
+    def _state_at(self, path: Passage | DenseOutput, fraction: Real) -> Motion:
+        path = _widened(path)
+        return mapped(lambda x: converted(x, self._dtype), path.at(fraction, self._h))
 
-    def after_restart() -> tuple[Values, ...]:
-        columns.write("restarted", (False,))
-        offs = (value(event, nudged(start, dtype), 0.0) for event in events)
-        masks = (is_on_zero(x.start, off, x.flown, dtype) for x, off in zip(plain, offs, strict=True))
+    def _values(self, course: Course) -> tuple[Values, ...]:
+        columns, events, start = self._columns, self._watches.events, course.flight.start
+
+        def after_restart() -> tuple[Values, ...]:
+            columns.write("restarted", (False,))
+            offs = (self._value(event, nudged(start, self._dtype), 0.0) for event in events)
+            masks = (
+                is_on_zero(x.start, off, x.flown, self._dtype) for x, off in zip(plain, offs, strict=True)
+            )
+            return tuple(
+                x._replace(start=where(on, 0.0, x.start), restarted=on)
+                for x, on in zip(plain, masks, strict=True)
+            )
+
+        ends = ((start, 0.0), (course.flight.end, 1.0), (course.end, 1.0))
+        plain = tuple(Values(*(self._value(event, *end) for end in ends), False) for event in events)  # type: ignore[call-arg]
+        all_values = when(columns.scalar("restarted"), after_restart, plain, rare=True)
         return tuple(
-            x._replace(start=where(on, 0.0, x.start), restarted=on)
-            for x, on in zip(plain, masks, strict=True)
+            repeats.from_zero(columns, event, values) if event.repeats else values
+            for event, values in zip(events, all_values, strict=True)
         )
 
-    def locate(event: Watch, values: Values) -> tuple[Real, Motion]:
-        def search() -> tuple[Real, Motion]:
-            wide = Search(_widened(values), event.direction, dtype, functools.partial(sample, event))
-            fraction, place, path = _widened(course).search(wide, cubic_path, has_planes)
-            return fraction, state_at(path, place)
+    def _locate(self, event: Watch, values: Values, course: Course, dense: DenseOutput | None) -> _Crossing:
+        def value(path: Passage, fraction: Real) -> Real:
+            return converted(self._value(event, self._state_at(dense or path, fraction), fraction), WIDE)
 
-        earlier = columns.scalar(event_field(event.name, "times"))
-        return when(
-            values.may_cross(event.direction) & watched & (earlier != earlier), search, (math.inf, start)
-        )
+        def sample(path: Passage) -> tuple[Real, ...]:
+            inner = len(NODES) - 2
+            zeros = (self._memory.trace.symbol(0.0, WIDE),) * inner
+            return count_up(inner, lambda i, samples: (*samples[1:], value(path, self._node(i + 1.0))), zeros)
 
-    def locate_and_record() -> None:
-        found = [(event, *locate(event, x)) for event, x in zip(events, all_values, strict=True)]
-        stops_at = functools.reduce(
-            minimum, [fraction for event, fraction, _ in found if event.terminal], 1.0
-        )
-        for crossing in found:
-            only_when(crossing[1] <= stops_at, functools.partial(_record, columns, watches, *crossing))
+        # To go on from a crossing, or to meet a tolerance, a polynomial's root is not enough.
+        exact = value if dense or self._watches.acting else None
+        search = Search(_widened(values), event.direction, self._dtype, sample, exact)
+        recedes = False
+        if self._watches.acting and not self._cubic_path:  # on the line, an action could see it moving away
+            start = course.flight.start, self._span.first
+            recedes = self._watches.drift(self._columns, event, *start, self._h, False) * values.start > 0
+        found = _widened(course).search(search, self._cubic_path, self._has_planes, recedes)
+        return _Crossing(found.fraction, self._state_at(dense or found.path, found.place), found.in_flight)
 
-    start = course.flight.start
-    ends = ((start, 0.0), (course.flight.end, 1.0), (course.end, 1.0))
-    plain = tuple(Values(*(value(event, *end) for end in ends), False) for event in events)  # type: ignore[call-arg]
-    all_values = when(columns.scalar("restarted"), after_restart, plain, rare=True)
-    changed = any_of(x.may_cross(event.direction) for event, x in zip(events, all_values, strict=True))
-    only_when(changed & watched, locate_and_record, rare=True)
+    def _settle(self, course: Course, all_values: tuple[Values, ...], found: list[_Crossing]) -> Cut:
+        columns, watches, span = self._columns, self._watches, self._span
+        cut = _Crossing(self._memory.trace.symbol(math.inf, WIDE), course.end, False)
+        for event, crossing in zip(watches.events, found, strict=True):
+            # No state lies part of the way through an impact, so an action then waits for the span's end.
+            cuts = event.terminal or (bool(event.action) and (crossing.in_flight | not_(course.struck)))
+            cut = select(cuts & (crossing.fraction < cut.fraction), crossing, cut)
+        is_cut, together = cut.fraction <= 1, 0.0
+        if watches.acting:
+            together = float(np.finfo(self._dtype).eps) ** _SAME_INSTANT
+            together = maximum(together, SHORTEST_WITH_PLANES / span.length) if self._has_planes else together
+        reached = where(cut.fraction + together < 1, span.at(cut.fraction), span.last)
+
+        fired, stops, cannot_wait = [], False, False
+        for event, values, crossing in zip(watches.events, all_values, found, strict=True):
+            with_cut = abs(crossing.fraction - cut.fraction) <= together
+            if watches.acting:  # rounding may put the body past this zero, where it would never be found
+                passed = self._value(event, cut.state, cut.fraction) * values.start < 0
+                with_cut = with_cut | (passed & (crossing.fraction > cut.fraction))
+            fires = (crossing.fraction <= 1) & ((crossing.fraction <= cut.fraction) | with_cut)
+            left = select(with_cut, cut, crossing)
+            record = functools.partial(self._record, event, values, crossing, left)
+            refused = when(fires, record, False)
+            cannot_wait = (refused & event.is_delayed) | cannot_wait
+            stops = (fires & event.terminal) | stops
+            fired += [fires] if event.action else []
+
+        if watches.acting or any(event.terminal for event in watches.events):
+            only_when(is_cut, lambda: columns.write_fields(columns.by_field(cut.state, watches.extra_fields)))
+        only_when(stops, lambda: stop(columns, reached))
+        fail(columns, cannot_wait, float(Failure.DELAY), reached)
+        return Cut(reached, tuple(fired), is_cut & cut.in_flight & self._has_planes)
+
+    def _record(self, event: Watch, values: Values, crossing: _Crossing, left: _Crossing) -> Mask:
+        """Keep a crossing, which the body has `left` from. Return whether its action cannot be scheduled."""
+        columns, watches = self._columns, self._watches
+        instant = watches.instant(columns, crossing.state, self._span.at(crossing.fraction))
+        columns.write(event.field("times"), (instant.time,))
+        for name in (*MOTION_FIELDS, *watches.extra_fields, *watches.steady_fields):
+            columns.write(event.field(name), instant.vector(name))
+        if event.repeats:
+            repeats.note_crossing(columns, watches, event, values, left.state, self._span.at(left.fraction))
+        return event.is_delayed and actions.schedule(columns, event, instant)
 
 
 def _widened(tree: Tree) -> Tree:
     return mapped(lambda x: x if getattr(x, "dtype", bool) == bool else converted(x, WIDE), tree)  # noqa: E721
-
-
-def _record(columns: TracedColumns, watches: Watches, event: Watch, fraction: Real, state: Motion) -> None:
-    memory = columns.memory
-    moved = columns.by_field(state, watches.extra_fields)
-    steady = {name: columns.vector(name) for name in watches.steady_fields}
-    for name, values in {"times": (time_in_step(memory, fraction),), **moved, **steady}.items():
-        columns.write(event_field(event.name, name), values)
-    if event.terminal:
-        for name, values in {**moved, "stopped": (True,)}.items():
-            columns.write(name, values)
-        memory.write(STOP_STEPS, (memory.step_index(),))

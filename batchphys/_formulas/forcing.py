@@ -8,7 +8,8 @@ from . import rotation
 from .algebra import Vector
 from .body import Loads
 from .columns import TracedColumns
-from .instant import Fused, Instant, time_in_step
+from .instant import Fused, Instant
+from .mass import MassModels, instant_in_step
 from .transform import MOTION_FIELDS, Motion
 
 STAGE = "stage_"  # the prefix of the arrays that Python reads in a pause
@@ -26,11 +27,12 @@ class Request(NamedTuple):
 
 
 class Forcing(NamedTuple):
-    """A world's force models and derivatives. Those that are not fused run in Python."""
+    """A world's force models, derivatives and mass models. Those that are not fused run in Python."""
 
     models: tuple[Fused | str, ...]  # or its name
     extra_fields: tuple[str, ...]  # the user's state that has a derivative
     derivatives: tuple[Fused | None, ...]
+    mass_models: MassModels
 
     @property
     def pauses(self) -> bool:
@@ -41,13 +43,18 @@ class Forcing(NamedTuple):
     def _has_python_models(self) -> bool:
         return any(isinstance(model, str) for model in self.models)
 
-    def loads(self, columns: TracedColumns, fraction: float, motion: Motion, own_attitude: bool) -> Loads:
-        """Return what acts on a body in this state, `fraction` of the way through a step.
+    def instant(self, columns: TracedColumns, motion: Motion, fraction: Real) -> Instant:
+        """Return the body in this state, `fraction` of the way through the step."""
+        return instant_in_step(
+            columns, columns.by_field(motion, self.extra_fields), fraction, self.mass_models
+        )
+
+    def loads(self, columns: TracedColumns, instant: Instant, fraction: Real, own_attitude: bool) -> Loads:
+        """Return what acts on a body at an instant, `fraction` of the way through the step.
 
         `own_attitude` says that the method has the same attitude, so a torque can stay in body axes.
         """
-        memory, fields = columns.memory, columns.by_field(motion, self.extra_fields)
-        instant = Instant(columns, fields, time_in_step(memory, fraction))
+        memory, motion = columns.memory, instant.motion(self.extra_fields)
         if self.pauses:
             for name, values in zip((*MOTION_FIELDS, "extra"), motion, strict=True):
                 memory.write(STAGE + name, values)
@@ -68,12 +75,12 @@ class Forcing(NamedTuple):
 
         rates: list[Real] = []
         for name, derivative in zip(self.extra_fields, self.derivatives, strict=True):
-            rows = range(len(rates), len(rates) + len(fields[name]))
+            rows = range(len(rates), len(rates) + columns.width(name))
             rates += (
                 derivative(memory, instant) if derivative else [memory.read(EXTRA_RATES, i) for i in rows]
             )
         loads = model_loads(motion.quaternion, sums, own_attitude and not self._has_python_models)
-        return loads._replace(extra_rates=Vector(rates))
+        return loads._replace(extra_rates=Vector(rates), massless=instant.massless)
 
 
 _FILLED = (MODEL_LOADS, EXTRA_RATES)

@@ -1,11 +1,11 @@
 """What a user's function sees, and how the step calls one that is fused into it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from .._trace.memory import Memory
 from .._trace.operations import WIDE
-from .._trace.ops import Real
+from .._trace.ops import Mask, Real
 from . import rotation
 from .algebra import Matrix, Vector
 from .columns import Columns
@@ -24,11 +24,40 @@ def time_in_step(memory: Memory, fraction: Real) -> Real:
     return clock_time(base, base_error, memory.step_index() - base_steps + fraction, h)
 
 
+def step_length(memory: Memory) -> Real:
+    """Return that of the step, in seconds and float64."""
+    return memory.lookup(CLOCK, 1, first=3, dtype=WIDE)[0]
+
+
+class Span(NamedTuple):
+    """A part of a step, between two fractions of it in float64."""
+
+    first: Real = 0.0
+    last: Real = 1.0
+
+    @property
+    def length(self) -> Real:
+        """As a fraction of the step."""
+        return self.last - self.first
+
+    def at(self, fraction: Real) -> Real:
+        """Return the fraction of the step, `fraction` of the way through this part."""
+        if isinstance(fraction, float) and fraction == 1:  # to the bit, so that no crossing falls in a gap
+            return self.last
+        return self.first + self.length * fraction
+
+
+WHOLE_STEP = Span()
+
+
 class Instant(Columns):
     """A body at one time: the fields in `changed`, and for the rest what `columns` holds."""
 
-    def __init__(self, columns: Columns, changed: Mapping[str, Vector], time: Real) -> None:
+    def __init__(
+        self, columns: Columns, changed: Mapping[str, Vector], time: Real, massless: Mask = False
+    ) -> None:
         self._columns, self._changed, self.time = columns, changed, time
+        self.massless = massless  # whether its mass models give a mass or a moment that is not positive
 
     def vector(self, name: str) -> Vector:
         """Return the components of a field."""
@@ -66,3 +95,23 @@ class Fused(NamedTuple):
         """Return the components of its results."""
         with memory.trace.setting(label=self.label):
             return self.formula(memory, self.prefix, instant, arguments)
+
+
+Widths = tuple[tuple[str, int], ...]  # the names of fields, and their numbers of components
+
+
+def by_name(widths: Widths, components: Iterable[Real]) -> dict[str, Vector]:
+    """Share out components among fields."""
+    values = iter(components)
+    return {name: Vector(next(values) for _ in range(width)) for name, width in widths}
+
+
+class Setter(NamedTuple):
+    """A fused function that gives fields: a controller, a mass model or an action."""
+
+    function: Fused
+    widths: Widths
+
+    def fields(self, memory: Memory, instant: Instant) -> dict[str, Vector]:
+        """Return those fields."""
+        return by_name(self.widths, self.function(memory, instant))

@@ -2,16 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .._trace.ops import Real, count_up, maximum, minimum, select, where
+from .._trace.ops import Mask, Real, count_up, maximum, minimum, repeat, select, where
 
 # Chebyshev-Lobatto points, on which a polynomial follows any smooth function closely.
 NODES: list[float] = ((1 - np.cos(np.linspace(0, np.pi, 8))) / 2).tolist()
 _ROOT_ITERATIONS = 10  # Newton's method needs about four; the rest are for bisecting
 _BRACKET_ROUNDING = 1e-12
+_MOST_REFINEMENTS = 100  # a smooth function needs two or three, and one that jumps needs about seventy
+_NARROW = 64  # resolutions; a bracket that has closed to this holds a jump
 
 
 def hermite(start: Real, end: Real, first: Real, last: Real, s: Real) -> Real:
@@ -27,19 +29,28 @@ def slope_at_zero(over_time: Sequence[Real]) -> Real:
     return sum(sample * weight for sample, weight in zip(over_time, weights, strict=True))
 
 
-def first_root(samples: Sequence[Real]) -> Real:
-    """Return where in [0, 1] the polynomial through `samples` at the nodes first reaches zero.
-
-    It starts at or above zero, and ends at or below it.
-    """
+def _first_bracket(samples: Sequence[Real]) -> tuple[Real, Real, Real, Real]:
+    """Return the nodes on either side of the first root, each followed by its sample."""
     zero = where(samples[0] > 0, 0.0, samples[0] - samples[0])  # in the samples' type
     points = [(zero + node, sample) for node, sample in zip(NODES, samples, strict=True)]
     *earlier, bracket = itertools.pairwise(points)
     for pair in reversed(earlier):
         bracket = select(pair[1][1] <= 0, pair, bracket)
-    (low, before), (high, after) = bracket
+    return (*bracket[0], *bracket[1])
+
+
+def _false_position(low: Real, before: Real, high: Real, after: Real) -> Real:
     share = before / (before - after)
-    root = low + (high - low) * where(share == share, share, 0.0)
+    return low + (high - low) * where(share == share, share, 0.0)
+
+
+def first_root(samples: Sequence[Real]) -> Real:
+    """Return where in [0, 1] the polynomial through `samples` at the nodes first reaches zero.
+
+    It starts at or above zero, and ends at or below it.
+    """
+    low, _, high, _ = bracket = _first_bracket(samples)
+    root = _false_position(*bracket)
 
     differences = list(samples)
     for order in range(1, len(NODES)):
@@ -61,3 +72,26 @@ def first_root(samples: Sequence[Real]) -> Real:
         return where(near, minimum(maximum(newton, low), high), (low + high) / 2), low, high
 
     return count_up(_ROOT_ITERATIONS, improve, (root, low, high))[0]
+
+
+def refined_root(
+    samples: Sequence[Real], guess: Real, value: Callable[[Real], Real], resolution: float
+) -> Real:
+    """Improve `first_root` on the function itself, by the Illinois method (Dowell and Jarratt 1971)."""
+
+    def improve(state: tuple[Real, ...]) -> tuple[tuple[Real, ...], Mask]:
+        root, low, before, high, after, last, passes = state
+        found = value(root)
+        # An end that stays twice in a row counts for half, so that it too is soon replaced.
+        bracket = select(
+            found > 0,
+            (root, found, high, where(last > 0, after * 0.5, after)),
+            (low, where(last < 0, before * 0.5, before), root, found),
+        )
+        later = _false_position(*bracket)
+        goes_on = (abs(later - root) > resolution) & (passes < _MOST_REFINEMENTS)
+        return (later, *bracket, found, passes + 1.0), goes_on
+
+    zero = guess - guess  # in its type
+    root, low, _, high, *_ = repeat(guess > 0, improve, (guess, *_first_bracket(samples), zero, zero))
+    return where(high - low < _NARROW * resolution, high, root)

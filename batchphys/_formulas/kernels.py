@@ -12,6 +12,7 @@ from .columns import TracedColumns
 from .contact.plane import APART, PlaneView
 from .contact.points import Solid
 from .instant import Fused, Instant
+from .mass import MassModels, time_of_mass, weighed_in_kernel
 from .transform import MOTION_FIELDS, Motion, Turning
 
 _TOUCHING_GAP = 1e-3  # of a body's reach: a point this near its lowest is shown as touching too
@@ -84,9 +85,13 @@ def output_name(index: int) -> str:
     return f"output {index}"
 
 
-def evaluate(columns: TracedColumns, function: Fused, widths: tuple[int, ...]) -> None:
+def evaluate(
+    columns: TracedColumns, function: Fused, widths: tuple[int, ...], mass_models: MassModels
+) -> None:
     """Write a function's results, laid out as users hold their data."""
     memory = columns.memory
-    values = iter(function(memory, Instant(columns, {}, *memory.lookup("time", 1, dtype=WIDE))))
+    (time,) = memory.lookup("time", 1, dtype=WIDE)
+    body = weighed_in_kernel(memory, Instant(columns, {}, time_of_mass(columns, time)), mass_models)
+    values = iter(function(memory, Instant(body, {}, time)))
     for index, width in enumerate(widths):
         memory.write_interleaved(output_name(index), tuple(next(values) for _ in range(width)))

@@ -14,6 +14,7 @@ class Landing(NamedTuple):
     arrival: Real  # the fraction of the step at which the body reached one; zero if it was there already
     speed_noise: Real  # the size of a velocity that the solve cannot tell from zero
     spin_noise: Real
+    impact_speed: Real
 
     def quieted(self, start: Motion, end: Motion) -> tuple[Motion, Motion]:
         """Return the two ends of the step without the trembling of a body at rest, which is no crossing."""
@@ -33,4 +34,4 @@ class Landing(NamedTuple):
         return start, end._replace(position=position, quaternion=quaternion)
 
 
-NO_LANDING = Landing(Motion(ZERO, Vector((0.0, 0.0, 0.0, 1.0)), ZERO, ZERO), 0.0, 0.0, 0.0)
+NO_LANDING = Landing(Motion(ZERO, Vector((0.0, 0.0, 0.0, 1.0)), ZERO, ZERO), 0.0, 0.0, 0.0, 0.0)

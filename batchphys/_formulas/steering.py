@@ -5,7 +5,8 @@ from typing import NamedTuple
 from .._trace.operations import WIDE
 from .._trace.ops import Mask, Real, floor, not_, only_when
 from .columns import TracedColumns
-from .instant import Fused, Instant, time_in_step
+from .instant import Setter
+from .mass import MassModels, instant_in_step
 
 # Each input and controller has a float64 table "<prefix>turns": its first turn's step, and their spacing.
 TURNS, VALUES = "turns", "values"
@@ -23,19 +24,17 @@ class Input(NamedTuple):
         return f"input {self.field} "
 
 
-class Controller(NamedTuple):
-    """A function that gives some fields."""
-
-    function: Fused
-    fields: tuple[str, ...]
-
-
-def steer(columns: TracedColumns, inputs: tuple[Input, ...], controllers: tuple[Controller, ...]) -> None:
+def steer(
+    columns: TracedColumns,
+    inputs: tuple[Input, ...],
+    controllers: tuple[Setter, ...],
+    mass_models: MassModels,
+) -> None:
     """Write the fields of those whose turn it is."""
     for source in inputs:
         _follow(columns, source)
     for controller in controllers:
-        _control(columns, controller)
+        _control(columns, controller, mass_models)
 
 
 def _turn(columns: TracedColumns, prefix: str) -> tuple[Real, Mask]:
@@ -58,12 +57,11 @@ def _follow(columns: TracedColumns, source: Input) -> None:
     only_when(starts, lambda: columns.write(source.field, values()))
 
 
-def _control(columns: TracedColumns, controller: Controller) -> None:
+def _control(columns: TracedColumns, controller: Setter, mass_models: MassModels) -> None:
     def decide() -> None:
-        memory = columns.memory
-        values = iter(controller.function(memory, Instant(columns, {}, time_in_step(memory, 0.0))))
-        for name in controller.fields:
-            columns.write(name, tuple(next(values) for _ in range(columns.width(name))))
+        columns.write_fields(
+            controller.fields(columns.memory, instant_in_step(columns, {}, 0.0, mass_models))
+        )
 
     _, starts = _turn(columns, controller.function.prefix)
     only_when(starts, lambda: only_when(not_(columns.scalar("stopped")), decide))

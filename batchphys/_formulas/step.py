@@ -1,150 +1,111 @@
 """One whole step of one body, as a list of stages."""
 
+import functools
 import math
-from typing import NamedTuple
 
-from .._trace.ops import Mask, Real, leaves, not_, only_when, select, when
+from .._trace.ops import Mask, leaves, not_, only_when, select, when
+from . import error_control, substeps
 from .algebra import ZERO, Vector
-from .body import Body, Loads
+from .body import Loads
 from .columns import TracedColumns
-from .contact.manifold import ContactOptions
-from .contact.resolve import resolve_contact
-from .events import Course, Watches, find_events
-from .forcing import Forcing
+from .contact.resolve import RESULTS, resolve_contact
+from .crossing import Passage
+from .events import Course, Cut, Finder
+from .flight import Start, carry_kinematic, first_loads, integrate, read_start, write_extra
+from .instant import WHOLE_STEP, Span
 from .landing import NO_LANDING, Landing
-from .methods.integrator import Integrator
-from .methods.problem import Problem, Solution
+from .methods.problem import DenseOutput, Problem, Solution
 from .sleep import Sleeper, Wakeful
-from .steering import Controller, Input, steer
-from .transform import Motion, Turning
+from .steering import steer
+from .stopping import Failure, fail
+from .substeps import Attempt
+from .transform import Motion
+from .variant import Variant
 
 SLOPES, LANDING = "slopes", "landing"  # what events that are found in Python are told
-_WILD_TURN = 1.0  # radians a step; past this the attitudes and spins of a method's stages mean nothing
-_EXACTLY = Turning("exp", math.inf)
-
-
-class Variant(NamedTuple):
-    """With the fields in use, this decides which operations a step is made of."""
-
-    integrator: Integrator
-    sleeping: bool
-    contact: ContactOptions | None
-    forcing: Forcing
-    inputs: tuple[Input, ...]
-    controllers: tuple[Controller, ...]
-    watches: Watches | None
-    keeps_slopes: bool  # for events that are found in Python
-
-
-class _Start(NamedTuple):
-    """A body as the step finds it."""
-
-    columns: TracedColumns
-    variant: Variant
-    body: Body
-    h: Real
-    stored: Motion
-    motion: Motion  # the same, with no velocity along a locked axis
-    applied: Loads
-    stopped: Mask
-    movable: Mask
 
 
 def step(columns: TracedColumns, variant: Variant) -> None:
     """Advance one body by one step, in place. Nothing is written to the body before the last pause."""
-    steer(columns, variant.inputs, variant.controllers)
+    steer(columns, variant.inputs, variant.controllers, variant.forcing.mass_models)
     stopped = columns.scalar("stopped")
-    if variant.forcing.pauses:  # which cannot happen inside a branch
-        _advance(columns, variant, stopped)
+    if variant.has_substeps:
+        take = _attempt if variant.integrator.controls_error else _substep
+        substeps.cover_step(columns, variant, not_(stopped), functools.partial(take, columns, variant))
+    elif variant.forcing.pauses:  # which cannot happen inside a branch
+        _advance(read_start(columns, variant, WHOLE_STEP, stopped))
     else:
-        only_when(not_(stopped), lambda: _advance(columns, variant, False))
+        only_when(not_(stopped), lambda: _advance(read_start(columns, variant, WHOLE_STEP, False)))
 
 
-def _advance(columns: TracedColumns, variant: Variant, stopped: Mask) -> None:
-    start = _read_start(columns, variant, stopped)
+def _advance(start: Start) -> Cut:
     sleeper = _doze(start)
     held = select(sleeper.resting, start.motion._replace(velocity=ZERO, spin=ZERO), start.motion)
-    modelled = variant.forcing.loads(columns, 0.0, held, own_attitude=True)
+    modelled = first_loads(start, held)
     resting = sleeper.resting & not_(modelled.any())  # a load that acts even at rest, unlike drag
     moving = start.movable & not_(resting)
-    slopes, landing = _move(start, sleeper, moving, held, modelled)
-    _carry_kinematic(start)
+    slopes, landing, massless = _move(start, sleeper, moving, held, modelled)
+    carry_kinematic(start)
     sleeper.write_rest(resting)
-    _watch(start, moving, slopes, landing)
+    fail(start.columns, massless, float(Failure.MASS), start.span.first)
+    return _watch(start, moving, not_(start.stopped | massless), slopes, landing)
 
 
-def _read_start(columns: TracedColumns, variant: Variant, stopped: Mask) -> _Start:
-    h, _, *gravity = columns.memory.lookup("step", 5)
-    body, stored = Body(columns, Vector(gravity)), columns.motion(variant.forcing.extra_fields)
-    movable = not_(columns.scalar("anchored") | stopped)
-    applied = Loads(columns.vector("forces"), columns.vector("torques"))
-    motion = select(movable, body.locked(stored), stored)
-    return _Start(columns, variant, body, h, stored, motion, applied, stopped, movable)
+def _substep(columns: TracedColumns, variant: Variant, span: Span, _: Attempt) -> Attempt:
+    """Advance through a span, or as far as an action."""
+    untouched = {name: columns.vector(name) for name in RESULTS if variant.contact and columns.in_use(name)}
+    cut = _advance(read_start(columns, variant, span, False))
+    only_when(cut.before_impact, lambda: columns.write_fields(untouched), rare=True)
+    return Attempt(cut)
 
 
-def _doze(start: _Start) -> Wakeful:
+def _attempt(columns: TracedColumns, variant: Variant, span: Span, last: Attempt) -> Attempt:
+    """Try a substep of the body's own size, and keep it if it is good enough."""
+    start = read_start(columns, variant, error_control.first_part(columns, span, last.limit), False)
+    _, free = integrate(start, start.movable, start.motion, first_loads(start, start.motion))
+    accurate = error_control.judge(columns, start.span, free, last.inaccurate)
+    limit = math.inf
+    if variant.watches:
+        path = Passage(start.motion, free.end, free.slopes, True)
+        limit = select(accurate & (last.limit > 1), _finder(start).before_second_crossing(path), limit)
+
+    def keep() -> Cut:
+        only_when(start.movable, lambda: columns.write_motion(free.end))
+        write_extra(start, free.end, False)
+        carry_kinematic(start)
+        error_control.count_substep(columns)
+        return _watch(start, start.movable, True, free.slopes, NO_LANDING, free.dense)
+
+    cut = when(accurate & (limit > 1), keep, last.cut.unfired(span.first))
+    waning_mass = select(free.massless & (last.waning_mass == 0), start.body.mass, last.waning_mass)
+    failure = error_control.failure(start.span, accurate, free.massless, start.body.mass, waning_mass)
+    return Attempt(cut, not_(accurate), limit, waning_mass, failure)
+
+
+def _doze(start: Start) -> Wakeful:
     if not start.variant.sleeping:
         return Wakeful()
     return Sleeper(start.columns, start.motion, start.movable, start.applied.any())
 
 
 def _move(
-    start: _Start, sleeper: Wakeful, moving: Mask, held: Motion, modelled: Loads
-) -> tuple[Vector, Landing]:
-    """Integrate, write the result, and say how it went. A body shows `held` while it does not fly."""
+    start: Start, sleeper: Wakeful, moving: Mask, held: Motion, modelled: Loads
+) -> tuple[Vector, Landing, Mask]:
+    """Integrate and write the result. Return how it went, and whether it did not, for want of mass."""
     forcing, integrator = start.variant.forcing, start.variant.integrator
-    if forcing.pauses or forcing.extra_fields:  # the user's state runs on at rest
-        problem, free = _integrate(start, moving, held, modelled)
-        course = when(moving, lambda: _finish(start, sleeper, problem, free), (free.slopes, NO_LANDING))
-        _write_extra(start, free.end)
-        return course
+    if forcing.pauses or forcing.extra_fields or forcing.mass_models:  # which all run on at rest
+        problem, free = integrate(start, moving, held, modelled)
+        finish = functools.partial(_finish, start, sleeper, problem, free)
+        course = when(moving & not_(free.massless), finish, (free.slopes, NO_LANDING))
+        write_extra(start, free.end, start.stopped | free.massless)
+        return *course, free.massless
     still = Vector((*ZERO, *ZERO) * 2 if integrator.keeps_rates else ()), NO_LANDING
-    return when(moving, lambda: _finish(start, sleeper, *_integrate(start, True, held, modelled)), still)
+    return *when(
+        moving, lambda: _finish(start, sleeper, *integrate(start, True, held, modelled)), still
+    ), False
 
 
-def _integrate(start: _Start, moving: Mask, held: Motion, modelled: Loads) -> tuple[Problem, Solution]:
-    """Return the step as it would be with no planes."""
-    columns, variant = start.columns, start.variant
-
-    def loads_at(fraction: float, motion: Motion) -> Loads:
-        extra = select(start.stopped, start.motion.extra, motion.extra)
-        seen = _as_models_see(start, moving, held, fraction, motion)._replace(extra=extra)
-        return variant.forcing.loads(columns, fraction, seen, not variant.contact).plus(start.applied)
-
-    turning = Turning(variant.integrator.turning.rule, columns.memory.lookup("step", 2)[1])
-    problem = Problem(start.body, start.motion, modelled.plus(start.applied), loads_at, start.h, turning)
-    return problem, variant.integrator.solve(problem)
-
-
-def _as_models_see(start: _Start, moving: Mask, held: Motion, fraction: float, stage: Motion) -> Motion:
-    """Return a body's state inside the step. The method's `stage` knows nothing of planes or of targets."""
-    columns, dt = start.columns, start.h * fraction
-    touching, changes = False, (*ZERO, *ZERO)
-    if start.variant.contact:
-        touching, changes = moving & columns.scalar("touching"), columns.vector("contact_accelerations")
-        wild = columns.scalar("has_touched") & (held.spin.length() * start.h > _WILD_TURN)
-        stage = select(wild, stage._replace(quaternion=held.quaternion, spin=held.spin), stage)
-
-    def carried_on() -> Motion:
-        linear, angular = select(touching, (Vector(changes[:3]), Vector(changes[3:])), (ZERO, ZERO))
-        velocity, spin = held.velocity.plus_scaled(linear, dt), held.spin.plus_scaled(angular, dt)
-        return held.drifted(dt, _EXACTLY)[0]._replace(velocity=velocity, spin=spin)
-
-    flying = moving & not_(touching)
-    return select(flying, stage, when(touching | _is_driven(start), carried_on, held))
-
-
-def _is_driven(start: _Start) -> Mask:
-    return start.columns.scalar("kinematic") & not_(start.stopped)
-
-
-def _carry_kinematic(start: _Start) -> None:
-    only_when(
-        _is_driven(start), lambda: start.columns.write_motion(start.stored.drifted(start.h, _EXACTLY)[0])
-    )
-
-
-def _finish(start: _Start, sleeper: Wakeful, problem: Problem, free: Solution) -> tuple[Vector, Landing]:
+def _finish(start: Start, sleeper: Wakeful, problem: Problem, free: Solution) -> tuple[Vector, Landing]:
     """Meet the planes, write the end of the step, and say how it went."""
     columns, variant = start.columns, start.variant
     solution, landing = (
@@ -159,18 +120,28 @@ def _finish(start: _Start, sleeper: Wakeful, problem: Problem, free: Solution) -
     return solution.slopes, landing
 
 
-def _write_extra(start: _Start, end: Motion) -> None:
-    names = start.variant.forcing.extra_fields
-    fields = start.columns.by_field(select(start.stopped, start.motion, end), names)
-    for name in names:
-        start.columns.write(name, fields[name])
+def _finder(start: Start) -> Finder:
+    variant = start.variant
+    assert variant.watches
+    return Finder(
+        start.columns, variant.watches, start.span, variant.integrator.cubic_path, bool(variant.contact)
+    )
 
 
-def _watch(start: _Start, moving: Mask, slopes: Vector, landing: Landing) -> None:
+def _watch(
+    start: Start,
+    moving: Mask,
+    watched: Mask,
+    slopes: Vector,
+    landing: Landing,
+    dense: DenseOutput | None = None,
+) -> Cut:
     columns, variant = start.columns, start.variant
-    if variant.watches:
-        cubic_path, has_planes = variant.integrator.cubic_path, bool(variant.contact)
-        with columns.memory.trace.setting(label="events"):
-            end = columns.motion(variant.forcing.extra_fields)
-            course = Course.of(start.stored, end, slopes, landing if has_planes else None, moving, cubic_path)
-            find_events(columns, variant.watches, course, not_(start.stopped), cubic_path, has_planes)
+    if not variant.watches:
+        return Cut(start.span.last)
+    with columns.memory.trace.setting(label="events"):
+        end, cubic_path = columns.motion(variant.forcing.extra_fields), variant.integrator.cubic_path
+        course = Course.of(
+            start.stored, end, slopes, landing if variant.contact else None, moving, cubic_path
+        )
+        return _finder(start).find(course, watched, dense)

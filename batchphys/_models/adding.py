@@ -1,7 +1,7 @@
 """Make a user's functions ready for a world: trace those that are marked."""
 
 import difflib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from .._storage.arguments import USER_STATE
@@ -10,7 +10,7 @@ from .._storage.simulation import Simulation
 from .mark import Marked
 from .state import State
 from .traced import TracedFunction
-from .tracing import as_controller, as_derivative, as_event, as_force_model, trace_function
+from .tracing import Role, as_derivative, as_event, as_force_model, as_setter, trace_function
 
 Function = Callable[..., Any]
 _NEARLY_THE_SAME = 0.93  # as "position" is to "positions", but not "mass" to "masses"
@@ -36,10 +36,40 @@ def controller(
     name: str, function: Function, simulation: Simulation, any_handles: bool = False
 ) -> TracedFunction:
     """Return a controller as a world keeps it, marked or not."""
+    fields = [USER_STATE + name for name in simulation.settable_state()]
+    role = _setter_role("a controller", "state from add_state that has no derivative", fields, simulation)
+    return _always_traced(f"controller {name!r}", function, role, simulation.bodies, any_handles)
+
+
+def action(
+    name: str, function: Function, simulation: Simulation, any_handles: bool = False
+) -> TracedFunction:
+    """The same for the action of an event."""
+    role = _setter_role("an action", "motion and state from add_state", simulation.state_fields(), simulation)
+    return _always_traced(f"the action of event {name!r}", function, role, simulation.bodies, any_handles)
+
+
+def mass_model(
+    name: str, function: Function, simulation: Simulation, any_handles: bool = False
+) -> TracedFunction:
+    """The same for a mass model."""
+    role = _setter_role("a mass model", "mass and principal moments", ("masses", "inertias"), simulation)
+    return _always_traced(f"mass model {name!r}", function, role, simulation.bodies, any_handles)
+
+
+def _setter_role(kind: str, rule: str, fields: Iterable[str], simulation: Simulation) -> Role:
+    known = simulation.bodies.fields
+    return as_setter(
+        kind, rule, {name.removeprefix(USER_STATE): (name, known[name].shape) for name in fields}
+    )
+
+
+def _always_traced(
+    culprit: str, function: Function, role: Role, bodies: Bodies, any_handles: bool
+) -> TracedFunction:
     if isinstance(function, TracedFunction):
         return function
-    role = as_controller(simulation.settable_state())
-    return trace_function(f"controller {name!r}", function, role, simulation.bodies, any_handles)
+    return trace_function(culprit, function, role, bodies, any_handles)
 
 
 def traced_derivatives(

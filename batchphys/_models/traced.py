@@ -1,6 +1,7 @@
 """A user's function after tracing: a recipe, and the numbers and handles that it captured."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +10,7 @@ import numpy as np
 from .._arrays.scribe import CONSTANTS
 from .._backends.rows import allocate_rows
 from .._formulas.algebra import Vector
-from .._formulas.instant import Instant
+from .._formulas.instant import Instant, Widths
 from .._storage.bodies import Bodies
 from .._storage.selection import Group
 from .._trace.memory import Memory
@@ -73,6 +74,11 @@ class TracedFunction:
     function: Callable[..., Any] | None  # only to recognise it by, as is its name
     qualified_name: str
 
+    @property
+    def widths(self) -> Widths:
+        """The key of each output, and its number of components."""
+        return tuple((output.key, math.prod(output.item)) for output in self.outputs)
+
     def came_from(self, function: Any) -> bool:
         """Say whether this is the trace of a function, marked or not."""
         function = function.__wrapped__ if isinstance(function, Marked) else function
@@ -98,7 +104,13 @@ class TracedFunction:
 
     def on_rows(self, state: State, arguments: tuple[Real, ...] = ()) -> tuple[Any, ...]:
         """Return the components of its results, by plain NumPy calls."""
-        arrays, count = self.arrays("", state._bodies), len(state)
+        return self.at_instant(state._bodies, state._instant(), arguments)
+
+    def at_instant(
+        self, bodies: Bodies, instant: Instant, arguments: tuple[Real, ...] = ()
+    ) -> tuple[Any, ...]:
+        """The same, for all the bodies as formulas see them."""
+        arrays, count = self.arrays("", bodies), bodies.count
 
         def own(form: Form, place: Place, _: np.dtype) -> Any:
             array, offset = arrays[place.name], place.offset
@@ -107,7 +119,7 @@ class TracedFunction:
             return array[offset : offset + place.width] if form is Form.TABLE else array[offset]
 
         with np.errstate(all="ignore"):
-            return self.formula.recipe.replay(_source(state._instant(), arguments, own))
+            return self.formula.recipe.replay(_source(instant, arguments, own))
 
     def __call__(self, state: State, loads: Loads | None = None) -> Any:
         """Act as an unmarked event function, or as a force model."""

@@ -14,7 +14,7 @@ from .._arrays.scribe import Scribe
 from .._formulas.algebra import Vector
 from .._formulas.columns import Columns
 from .._formulas.forcing import NO_SUMS
-from .._storage.arguments import USER_STATE
+from .._formulas.mass import MASS_FIELDS
 from .._storage.bodies import Bodies
 from .._storage.selection import Group
 from .._trace.operations import MASK, WIDE
@@ -130,20 +130,18 @@ def as_curve(function: Callable[..., Any], state: TracedState) -> dict[Any, Trac
     return {None: _per_body(state._scribe, "the result", function(argument), ()).astype(float)}
 
 
-def as_controller(settable: Mapping[str, tuple[int, ...]]) -> Role:
-    """Return the role of a controller, given the shapes of the state that it may set."""
+def as_setter(kind: str, rule: str, settable: Mapping[str, tuple[str, tuple[int, ...]]]) -> Role:
+    """Return the role of a controller, a mass model or an action, given the field and shape of each name."""
 
     def role(function: Callable[..., Any], state: TracedState) -> dict[Any, TracedArray]:
         result = function(state)
         if not isinstance(result, Mapping) or not result:
-            raise TypeError(f"a controller must return a dict from names of state to values; got {result!r}")
+            raise TypeError(f"{kind} must return a dict from names of state to values; got {result!r}")
         for name in result.keys() - settable.keys():
-            raise ValueError(
-                f"a controller can set only state from add_state that has no derivative, "
-                f"here {list(settable)}; got {name!r}"
-            )
+            hint = ". To change the mass, set state that a mass model reads" if name in MASS_FIELDS else ""
+            raise ValueError(f"{kind} can set only {rule}, here {list(settable)}; got {name!r}{hint}")
         return {
-            USER_STATE + name: _per_body(state._scribe, name, value, settable[name]).astype(float)
+            settable[name][0]: _per_body(state._scribe, name, value, settable[name][1]).astype(float)
             for name, value in result.items()
         }
 

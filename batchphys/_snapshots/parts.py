@@ -16,7 +16,7 @@ from .._storage.simulation import LOADS
 from .._support import checks
 from .snapshot import Snapshot
 
-_MUST_AGREE = ("options", "clock", "planes", "state", "events", "force_models", "controllers")
+_MUST_AGREE = ("options", "clock", "planes", "state", "events", "force_models", "controllers", "mass_models")
 _OF_ROWS = ("groups", "handles")  # for each name, ranges of rows
 _MESH_PARTS = [part.name for part in dataclasses.fields(MeshData)]
 

@@ -7,26 +7,32 @@ from typing import Any
 import numpy as np
 
 from .._formulas import solids
+from .._formulas.stopping import Failure
 from .._formulas.transform import MOTION_FIELDS
 from .._geometry.meshes import MeshData
 from .._models import adding
 from .._models.builtin import AttachedModel
 from .._models.catalogue import BUILTIN_MODELS
+from .._models.marking import require_all_marked
 from .._models.traced import TracedFunction
 from .._storage import arguments, changes, planes
+from .._storage.events import checked_event
 from .._storage.fields import FIELDS, field
 from .._storage.options import METHODS, Sleep
 from .._storage.selection import Group
-from .._storage.simulation import LOADS, ControllerEntry, EventEntry, ModelEntry, Simulation
+from .._storage.simulation import LOADS, ControllerEntry, ModelEntry, Simulation
 from .._support import checks
 from .._support.archives import expect_array
 from .snapshot import Functions, Snapshot, array_names, handle_key
 
+# For each argument of `load`: the header's list, and the key in each entry that says whether it had one.
 _FUNCTION_LISTS = {
-    "force_models": "force_models",
-    "derivatives": "state",
-    "events": "events",
-    "controllers": "controllers",
+    "force_models": ("force_models", "function"),
+    "derivatives": ("state", "function"),
+    "events": ("events", "function"),
+    "controllers": ("controllers", "function"),
+    "actions": ("events", "action"),
+    "mass_models": ("mass_models", "function"),
 }
 _CHECKED = [name for name in FIELDS if name in arguments.ARGUMENTS and name not in MOTION_FIELDS]
 
@@ -48,9 +54,9 @@ def world_options(header: Mapping[str, Any]) -> dict[str, Any]:
 def check_functions(header: Mapping[str, Any], functions: Functions) -> None:
     """Raise unless exactly the functions that the world had are given again, or dropped on purpose."""
     faults = []
-    for argument, key in _FUNCTION_LISTS.items():
+    for argument, (key, had_one) in _FUNCTION_LISTS.items():
         needed, given = (
-            [entry["name"] for entry in header.get(key, ()) if entry["function"]],
+            [entry["name"] for entry in header.get(key, ()) if entry.get(had_one)],
             functions[argument],
         )
         if missing := [name for name in needed if name not in given]:
@@ -118,7 +124,10 @@ def _ready_functions(simulation: Simulation, header: Mapping[str, Any], function
         simulation.models[name] = model._replace(function=rehomed("force_models", name, function))
     for name, event in simulation.events.items():
         function = adding.event(name, event.function, bodies, any_handles=True)
-        simulation.events[name] = event._replace(function=rehomed("events", name, function))
+        action = event.action and rehomed(
+            "actions", name, adding.action(name, event.action, simulation, True)
+        )
+        simulation.events[name] = event._replace(function=rehomed("events", name, function), action=action)
     traced = adding.traced_derivatives(simulation.user_state, bodies, can_wait=True, any_handles=True)
     for name, function in {**simulation.user_state, **traced}.items():
         simulation.user_state[name] = rehomed("derivatives", name, function)
@@ -130,6 +139,12 @@ def _ready_functions(simulation: Simulation, header: Mapping[str, Any], function
                 checks.whole_number("every", entry["every"], least=1),
                 checks.whole_number("first_step", entry["first_step"]),
             )
+    for entry in header.get("mass_models", ()):
+        name = checks.label("mass model", entry["name"], simulation.mass_models)
+        if function := functions["mass_models"].get(name):
+            function = adding.mass_model(name, function, simulation, any_handles=True)
+            simulation.mass_models[name] = rehomed("mass_models", name, function)
+    require_all_marked(simulation)
 
 
 def _declare(simulation: Simulation, header: Mapping[str, Any], functions: Functions) -> None:
@@ -143,8 +158,9 @@ def _declare(simulation: Simulation, header: Mapping[str, Any], functions: Funct
     for entry in header["events"]:
         name = checks.label("event", entry["name"], simulation.events)
         direction = int(checks.number("direction", entry["direction"], least=-1, most=1))
-        simulation.events[name] = EventEntry(
-            functions["events"].get(name), checks.flag("terminal", entry["terminal"]), direction
+        options = entry["terminal"], direction, entry.get("repeat", False), entry.get("delay", 0.0)
+        simulation.events[name] = checked_event(bodies, *options, acts="action" in entry)._replace(
+            function=functions["events"].get(name), action=functions.get("actions", {}).get(name)
         )
         if entry["terminal"]:
             bodies.allocate("stopped")
@@ -181,6 +197,9 @@ def _add_bodies(simulation: Simulation, arrays: dict[str, np.ndarray], count: in
     arguments.convert(bodies, {name: values[name] for name in _CHECKED if name in values}, count)
     arguments.check_inertia("inertias", read("inertias"), read("masses"), read("kinematic"))
     changes.check_method_allows(simulation.integrator, values)
+    checks.require_all(
+        "failures", np.isin(read("failures"), [0, *Failure]), read("failures"), "known failures"
+    )
     kinds, sizes, axes = read("shape_kinds"), read("shape_sizes"), read("principal_axes")
     if "principal_axes" in values:
         checks.require_all(

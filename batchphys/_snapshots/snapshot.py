@@ -6,17 +6,19 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._formulas.events import event_field
+from .._formulas.watches import event_field
 from .._models.builtin import AttachedModel
 from .._models.traced import TracedFunction
 from .._storage.arguments import USER_STATE
 from .._storage.claims import READING, Use, with_claim
 from .._storage.clock import Clock
+from .._storage.events import EventEntry
 from .._storage.simulation import LOADS, ModelEntry, Simulation
 
 KIND, VERSION = "world", 2
 _SINCE_VERSION_2 = {
-    f"bodies/{name}" for name in ("contact_accelerations", "impact_speeds", "target_velocities")
+    f"bodies/{name}"
+    for name in ("contact_accelerations", "impact_speeds", "target_velocities", "failures", "stop_times")
 }
 _COPY = Use("save, copy or split the world", READING)
 _Result = TypeVar("_Result")
@@ -34,7 +36,14 @@ class Snapshot(NamedTuple):
 
 def version_of(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> int:
     """Return the oldest format that holds a world, so that as many releases as possible can open it."""
-    return 2 if header.get("controllers") or not _SINCE_VERSION_2.isdisjoint(arrays) else 1
+    newer = (
+        header.get("controllers"),
+        header.get("mass_models"),
+        header["options"]["method"]["name"] == "adaptive",
+        any("repeat" in event or "action" in event for event in header["events"]),
+        not _SINCE_VERSION_2.isdisjoint(arrays),
+    )
+    return 2 if any(newer) else 1
 
 
 def handle_key(role: str, name: str, index: int) -> str:
@@ -47,7 +56,7 @@ def array_names(simulation: Simulation) -> dict[str, str]:
     names = {name: f"bodies/{name}" for name, field in simulation.bodies.fields.items() if field.saved}
     names.update({USER_STATE + name: f"bodies/state/{name}" for name in simulation.user_state})
     for index, event in enumerate(simulation.events):
-        for kept in ("times", *simulation.state_fields()):
+        for kept in simulation.event_fields(event):
             names[event_field(event, kept)] = f"bodies/events/{index}/{kept.replace(USER_STATE, 'state/')}"
     return names
 
@@ -83,6 +92,8 @@ def _view(simulation: Simulation) -> Snapshot:
         "derivatives": {name: function for name, function in simulation.user_state.items() if function},
         "events": {name: event.function for name, event in simulation.events.items() if event.function},
         "controllers": {name: entry.function for name, entry in simulation.controllers.items()},
+        "actions": {name: event.action for name, event in simulation.events.items() if event.action},
+        "mass_models": dict(simulation.mass_models),
     }
     header = {
         "count": bodies.count,
@@ -105,10 +116,7 @@ def _view(simulation: Simulation) -> Snapshot:
             {"name": name, "default": _default_of(simulation, name), "function": bool(function)}
             for name, function in simulation.user_state.items()
         ],
-        "events": [
-            {"name": name, "terminal": terminal, "direction": direction, "function": bool(function)}
-            for name, (function, terminal, direction) in simulation.events.items()
-        ],
+        "events": [_describe_event(*named) for named in simulation.events.items()],
         "force_models": [
             _describe_model(f"force_models/{index}", name, entry, arrays, functions)
             for index, (name, entry) in enumerate(simulation.models.items())
@@ -119,6 +127,8 @@ def _view(simulation: Simulation) -> Snapshot:
             {"name": name, "every": every, "first_step": first_step, "function": True}
             for name, (_, every, first_step) in simulation.controllers.items()
         ]
+    if simulation.mass_models:
+        header["mass_models"] = [{"name": name, "function": True} for name in simulation.mass_models]
     if handles := _take_handles(functions):
         header["handles"] = handles
     return Snapshot(header, arrays, functions)
@@ -140,6 +150,16 @@ def _take_handles(functions: Functions) -> dict[str, list[list[int]]]:
 def _default_of(simulation: Simulation, name: str) -> Any:
     field = simulation.bodies.fields[USER_STATE + name]
     return np.reshape(field.default, field.shape).tolist()
+
+
+def _describe_event(name: str, event: EventEntry) -> dict[str, Any]:
+    function, terminal, direction, repeat, action, delay = event
+    description = {"name": name, "terminal": terminal, "direction": direction, "function": bool(function)}
+    if repeat:
+        description["repeat"] = True
+    if action or delay:
+        description.update(action=bool(action), delay=delay)
+    return description
 
 
 def _describe_model(

@@ -7,9 +7,8 @@ from .._formulas.algebra import ZERO, Vector
 from .._formulas.body import Body
 from .._formulas.forcing import model_loads
 from .._models.calls import call_model
-from .._models.state import State
+from .._models.masses import present_columns, state_at
 from .._storage import planes
-from .._storage.bodies import StoredColumns
 from .._storage.simulation import Simulation
 from .._trace.ops import select
 from .stages import load_sums
@@ -20,7 +19,7 @@ _being_read: set[Simulation] = set()
 def specific_forces(simulation: Simulation) -> np.ndarray:
     """Return acceleration minus gravity, in body axes, (N, 3)."""
     bodies = simulation.bodies
-    columns = StoredColumns(bodies)
+    columns = present_columns(simulation)
     body, motion = Body(columns, Vector(simulation.gravity.tolist())), columns.motion()
     felt, unfelt = (
         _modelled_force(simulation, motion.quaternion, gravitational) for gravitational in (False, True)
@@ -41,7 +40,7 @@ def specific_forces(simulation: Simulation) -> np.ndarray:
 
 def _modelled_force(simulation: Simulation, quaternion: Vector, gravitational: bool) -> Vector:
     sums, loads = load_sums(simulation)
-    state = State(simulation.bodies, simulation.clock.time(), {})
+    state = state_at(simulation)
     if simulation in _being_read:
         raise RuntimeError(
             "a force model cannot read specific_forces, which depend on it; read them between steps"

@@ -8,8 +8,6 @@ from .._formulas.contact.plane import LARGEST_FRICTION
 from .._storage.simulation import Simulation
 from .hull_tables import hull_table
 
-RESULTS = ("touching", "has_touched", "contact_wrench", "contact_step", "impact_speeds")
-
 
 def contact_options(simulation: Simulation) -> ContactOptions | None:
     """Return the contact stage that the world needs, if any."""

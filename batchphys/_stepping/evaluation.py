@@ -11,7 +11,7 @@ from .._backends import kernel_type
 from .._backends.kernel import Kernel
 from .._formulas import kernels
 from .._formulas.columns import trace_fields
-from .._formulas.instant import Fused
+from .._formulas.instant import Fused, Setter
 from .._models.captures import Fingerprint
 from .._models.traced import TracedFunction
 from .._models.tracing import as_observation, trace_function
@@ -82,11 +82,14 @@ class Evaluator:
 
     def _kernel(self, function: TracedFunction) -> Kernel:
         simulation = self._simulation
-        bodies, widths = simulation.bodies, tuple(math.prod(output.item) for output in function.outputs)
+        bodies, widths = simulation.bodies, tuple(width for _, width in function.widths)
+        arrays, mass_models = {**bodies.arrays, **function.arrays("own ", bodies), "time": self._time}, []
+        for index, model in enumerate(simulation.mass_models.values()):
+            mass_models.append(Setter(Fused(model.formula, f"mass {index} ", ""), model.widths))
+            arrays.update(model.arrays(f"mass {index} ", bodies))
         (program,) = trace_fields(
-            kernels.evaluate, bodies.layout(), Fused(function.formula, "own ", ""), widths
+            kernels.evaluate, bodies.layout(), Fused(function.formula, "own ", ""), widths, tuple(mass_models)
         ).programs
-        arrays = {**bodies.arrays, **function.arrays("own ", bodies), "time": self._time}
         return kernel_type(simulation.backend)(program, simulation.threads).bind_all(arrays)
 
 

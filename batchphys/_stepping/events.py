@@ -1,6 +1,5 @@
 """Find, inside a step, where each body's event functions cross zero, in Python."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,13 +8,14 @@ import numpy as np
 from .._backends.rows import allocate_rows
 from .._formulas.algebra import Vector
 from .._formulas.crossing import Passage, Search, Values, is_on_zero, nudged
-from .._formulas.events import Course, event_field
+from .._formulas.events import Course
 from .._formulas.interpolation import NODES
 from .._formulas.landing import NO_LANDING
 from .._formulas.step import LANDING, SLOPES
 from .._formulas.transform import MOTION_FIELDS, Motion
+from .._formulas.watches import event_field
 from .._models.calls import call_for_values, require_signed
-from .._models.state import State
+from .._models.masses import state_at
 from .._storage.simulation import Simulation
 from .._support.interrupts import uninterrupted
 from .._trace.ops import leaves, mapped
@@ -85,7 +85,7 @@ class Events:
         function = simulation.events[event].function
         assert function
         state = {} if components is None else by_field(simulation, self._fields, components)
-        seen = State(simulation.bodies, simulation.clock.time(fraction), state)
+        seen = state_at(simulation, fraction, state)
         values = np.empty(len(seen))
         values[...] = call_for_values(
             f"event {event!r}", lambda state: require_signed(function(state)), seen, ()
@@ -131,14 +131,13 @@ class Events:
                 with np.errstate(all="ignore"):
                     on_zero = restarted & is_on_zero(start, off, flown, bodies.dtype)
                 values = values._replace(start=np.where(on_zero, 0.0, start), restarted=on_zero)
-            rows = values.may_cross(self._simulation.events[name].direction).nonzero()[0]
-            rows = rows[
-                np.isnan(bodies.read(event_field(name, "times"), rows)) & ~bodies.read("stopped", rows)
-            ]
-            if len(rows):
-                found.append(
-                    self._locate(name, rows, mapped(functools.partial(np.take, indices=rows), values))
-                )
+            event = self._simulation.events[name]
+            rows = values.may_cross(event.direction).nonzero()[0]
+            crossed = ~np.isnan(bodies.read(event_field(name, "times"), rows))
+            counts = ~bodies.read("stopped", rows) & (event.repeat | ~crossed)
+            if len(rows := rows[counts]):
+                start, flown, end, on_zero = (x[rows] for x in values[:4])
+                found.append(self._locate(name, rows, Values(start, flown, end, on_zero | crossed[counts])))
         return ends, found
 
     def _locate(self, name: str, rows: np.ndarray, values: Values) -> _Crossings:
@@ -158,7 +157,7 @@ class Events:
         search = Search(values, simulation.events[name].direction, bodies.dtype, sample)
         with np.errstate(all="ignore"):
             course = self._course(rows, np.float64)
-            fractions, places, path = course.search(
+            fractions, places, path, _ = course.search(
                 search, simulation.integrator.cubic_path, self._has_planes
             )
             states, real = _stacked(path.at(places, h)), np.broadcast_to(fractions <= 1, rows.shape)
@@ -182,8 +181,12 @@ class Events:
                 bodies.arrays[event_field(event, field)][:, rows] = value
                 if simulation.events[event].terminal:
                     bodies.arrays[field][:, rows] = value
+            if simulation.events[event].repeat:
+                bodies.arrays[event_field(event, "counts")][0, rows] += 1
             if simulation.events[event].terminal:
                 bodies.arrays["stopped"][0, rows] = True
+                if "stop_times" in bodies.arrays:
+                    bodies.arrays["stop_times"][0, rows] = clock.time(fractions - 1)
 
 
 def _stacked(motion: Motion) -> np.ndarray:

@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from .._formulas.events import Watch, Watches
 from .._formulas.forcing import Forcing
-from .._formulas.instant import Fused
-from .._formulas.steering import TURNS, Controller
+from .._formulas.instant import Fused, Setter
+from .._formulas.steering import TURNS
+from .._formulas.watches import DELAY, Action, Watch, Watches
 from .._models.adding import traced_derivatives
 from .._models.builtin import AttachedModel
 from .._models.fusing import fuse
 from .._models.traced import TracedFunction
 from .._storage.arguments import USER_STATE
+from .._storage.events import EventEntry
 from .._storage.simulation import Simulation
 
 
@@ -25,6 +26,9 @@ class Functions:
         self.labels: list[str] = []
         simulation.user_state.update(traced_derivatives(simulation.user_state, self._bodies, can_wait=False))
         extra_fields = simulation.integrated_fields()
+        self.mass_models = tuple(
+            self._setter(f"mass model {name}", f) for name, f in simulation.mass_models.items()
+        )
         self.forcing = Forcing(
             tuple(
                 self._fused(f"force model {name}", f) or name for name, (f, _) in simulation.models.items()
@@ -33,6 +37,7 @@ class Functions:
             tuple(
                 self._fused("user state", function) for function in simulation.user_state.values() if function
             ),
+            self.mass_models,
         )
         self.controllers = tuple(
             self._controller(name, *entry) for name, entry in simulation.controllers.items()
@@ -45,12 +50,9 @@ class Functions:
         )
         self.watches = None
         if events and not self.events_in_python:
-            watches = (
-                Watch(name, self._fused("events", e.function), e.terminal, e.direction)
-                for name, e in events.items()
-            )
+            watches = (self._watch(*named) for named in events.items())
             steady = (USER_STATE + name for name, function in simulation.user_state.items() if not function)
-            self.watches = Watches(tuple(watches), extra_fields, tuple(steady))
+            self.watches = Watches(tuple(watches), extra_fields, tuple(steady), self.mass_models)
 
     @property
     def call_python(self) -> bool:
@@ -70,7 +72,19 @@ class Functions:
         self.labels.append(label)
         return Fused(formula, prefix, label)
 
-    def _controller(self, name: str, function: Any, every: int, first_step: int) -> Controller:
-        fused = self._fused(f"controller {name}", function)
-        self.arrays[fused.prefix + TURNS] = np.array([first_step, every], float)
-        return Controller(fused, tuple(output.key for output in function.outputs))
+    def _setter(self, label: str, function: TracedFunction) -> Setter:
+        return Setter(self._fused(label, function), function.widths)
+
+    def _controller(self, name: str, function: Any, every: int, first_step: int) -> Setter:
+        setter = self._setter(f"controller {name}", function)
+        self.arrays[setter.function.prefix + TURNS] = np.array([first_step, every], float)
+        return setter
+
+    def _watch(self, name: str, event: EventEntry) -> Watch:
+        function, action = self._fused("events", event.function), None
+        if event.action:
+            setter, delay = self._setter("events", event.action), event.delay
+            action = Action(setter, bool(delay), USER_STATE + delay if isinstance(delay, str) else None)
+            if not action.delay_field:
+                self.arrays[setter.function.prefix + DELAY] = np.array([delay], float)
+        return Watch(name, function, event.terminal, event.direction, event.repeat, action)

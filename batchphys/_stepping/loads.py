@@ -9,6 +9,7 @@ from .._backends import compiled_edits
 from .._formulas import kernels
 from .._formulas.algebra import ZERO, Vector
 from .._formulas.body import Body, wrench
+from .._models.masses import present_columns
 from .._models.state import add_to
 from .._storage.bodies import StoredColumns, count_of, listed
 from .._storage.selection import Where, select_rows
@@ -74,7 +75,7 @@ class Load:
         for total, term in zip(totals, (ZERO, first) if is_torque else (first, second or ZERO), strict=True):
             add_to(total, repeats, term)
         movable = ~(bodies.read("anchored", rows) | bodies.read("stopped", rows))
-        columns = StoredColumns(bodies, rows[movable])
+        columns = present_columns(self.simulation, rows[movable])
         with np.errstate(all="ignore"):
             kicked = Body(columns).kicked(columns.motion(), *(Vector(total[movable].T) for total in totals))
         velocities, spins, pushed = kicked.velocity.to_array(), kicked.spin.to_array(), self._pushed()

@@ -8,11 +8,15 @@ import numpy as np
 
 from .._backends.kernel import Kernel
 from .._backends.rows import allocate_rows
-from .._formulas.events import SAMPLE_NODES, STOP_STEPS
+from .._formulas.error_control import MOST_SUBSTEPS
+from .._formulas.events import SAMPLE_NODES
 from .._formulas.instant import CLOCK
 from .._formulas.interpolation import NODES
+from .._formulas.methods import dop853
 from .._formulas.steering import Input, steer
 from .._formulas.step import step
+from .._formulas.stopping import STOP_STEPS
+from .._storage.options import Adaptive
 from .._storage.simulation import LOADS, Simulation
 from .._trace.pauses import carried_name
 from . import contact_inputs
@@ -27,6 +31,7 @@ from .variants import general_variant, step_layout, step_variant
 
 _BATCH_SECONDS = 0.25  # how long Ctrl-C may have to wait
 _PYTHON_SLOWDOWN = 100  # a guess at the worst that unmarked functions cost, as a multiple of the kernel
+_SUBSTEPS_SLOWDOWN = 10  # a guess at the substeps of error control, beyond those that any loop is allowed
 
 
 class Plan:
@@ -45,7 +50,7 @@ class Plan:
         *early, last = self._kernels = [*store.kernels(traced, user)]
         steering = None
         if functions.call_python and (inputs or functions.controllers):
-            options = (inputs, functions.controllers)
+            options = (inputs, functions.controllers, functions.mass_models)
             (steering,) = store.kernels(store.choose(steer, layout, options, options), user)
             self._kernels.append(steering)
 
@@ -80,6 +85,7 @@ class Plan:
         self.calls_python = functions.call_python
         seconds = (bodies.count + last.overhead_bodies) * last.program.cost * last.seconds_per_operation
         seconds *= max(len(simulation.planes), 1) * (_PYTHON_SLOWDOWN if self.calls_python else 1)
+        seconds *= _SUBSTEPS_SLOWDOWN if simulation.integrator.controls_error else 1
         self.batch = max(int(_BATCH_SECONDS / seconds), 1)
 
     def _tables(self) -> dict[str, np.ndarray]:
@@ -90,6 +96,9 @@ class Plan:
             limits = [*np.square([sleep.linear, sleep.angular]), sleep.time] if sleep else [0, 0, math.inf]
             tables = {"step": self._step, "sleep": np.array(limits, dtype), SAMPLE_NODES: np.array(NODES)}
         self._clock = tables[CLOCK] = np.zeros(4)
+        if isinstance(method := simulation.method, Adaptive):
+            tables[dop853.TOLERANCES] = np.array([method.rtol, method.atol], dtype)
+            tables.update({MOST_SUBSTEPS: np.array([method.max_substeps], float), **dop853.tables(dtype)})
         return tables | contact_inputs.tables(simulation)
 
     def use_step(self, h: float) -> None:

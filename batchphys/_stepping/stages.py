@@ -8,7 +8,8 @@ from .._backends.rows import allocate_rows
 from .._formulas.forcing import EXTRA_RATES, MODEL_LOADS, NO_SUMS, STAGE, Request
 from .._formulas.transform import MOTION_FIELDS
 from .._models.calls import call_for_values, call_model
-from .._models.state import Loads, State
+from .._models.masses import state_at
+from .._models.state import Loads
 from .._models.traced import TracedFunction
 from .._storage.arguments import USER_STATE
 from .._storage.simulation import Simulation
@@ -61,7 +62,7 @@ class Stages:
     def evaluate(self, request: Request) -> None:
         """Fill in the loads and the derivatives for the state that the kernel has just written."""
         simulation = self._simulation
-        state = State(simulation.bodies, simulation.clock.time(request.fraction), self._state)
+        state = state_at(simulation, request.fraction, self._state)
         if request.from_zero:
             self._sums.fill(0)
         for name in request.models:

@@ -12,6 +12,7 @@ from .._storage.clock import Frame
 from .._storage.simulation import NO_LOADS, Simulation
 from .._support.progress import Progress
 from . import kinematics
+from .failures import FailureWarning, describe_failures
 from .functions import Functions
 from .inputs import Inputs
 from .kernel_store import KernelStore
@@ -34,6 +35,7 @@ class Stepper:
         self._store = KernelStore(simulation)
         self._rounding = RoundingWatch(simulation) if simulation.bodies.dtype == "float32" else None
         self._valid_for = (-1, False)
+        self._may_fail = self.warned_of_failures = False
 
     def advance(
         self,
@@ -69,6 +71,13 @@ class Stepper:
         if warning:
             self._rounding = None
             warnings.warn(warning, RoundingWarning, stacklevel=3)
+        if (
+            self._may_fail
+            and not self.warned_of_failures
+            and (warning := describe_failures(simulation.bodies))
+        ):
+            self.warned_of_failures = True
+            warnings.warn(warning, FailureWarning, stacklevel=3)
 
     def _advance(
         self,
@@ -161,7 +170,7 @@ class Stepper:
         for with_planes in {True, bool(variant.contact)} if later_features else ():
             store.compile(step, layouts[-1], general_variant(variant, with_planes))
         for each in layouts if functions.call_python and functions.controllers else ():
-            store.compile(steer, each, (), functions.controllers)
+            store.compile(steer, each, (), functions.controllers, functions.mass_models)
         self._valid_for = (-1, False)
 
     def drop_kernels(self) -> None:
@@ -183,4 +192,5 @@ class Stepper:
             self._store.unbind()
         plan = self._plans[key] = Plan(simulation, self.profiler, self._store, inputs)
         self._valid_for = (simulation.bodies.version, self.profiler._enabled)
+        self._may_fail = "failures" in simulation.bodies.arrays
         return plan

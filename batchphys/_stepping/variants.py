@@ -3,8 +3,9 @@
 from .._formulas import solids
 from .._formulas.columns import Layout
 from .._formulas.contact.manifold import ContactOptions
+from .._formulas.contact.resolve import RESULTS
 from .._formulas.steering import Input
-from .._formulas.step import Variant
+from .._formulas.variant import Variant
 from .._storage.simulation import LOADS, Simulation
 from . import contact_inputs
 from .functions import Functions
@@ -17,10 +18,20 @@ def step_variant(simulation: Simulation, functions: Functions, inputs: tuple[Inp
     bodies, integrator = simulation.bodies, simulation.integrator
     written = [*(("asleep", "sleep_timers") if simulation.sleep else ())]
     if simulation.planes:
-        written += contact_inputs.RESULTS + ("contact_accelerations",) * integrator.symmetric_contact
+        written += RESULTS if integrator.symmetric_contact else RESULTS[:-1]
+    if integrator.controls_error:
+        written += "substep_sizes", "substep_counts"
+    if simulation.mass_models:
+        written.append("stop_times")
+    if (
+        simulation.mass_models
+        or integrator.controls_error
+        or (functions.watches and functions.watches.acting)
+    ):
+        written += "stopped", "failures"
     if bodies.varies("kinematic"):
         written.append("target_velocities")
-    if simulation.events and "stopped" in bodies.arrays:
+    if simulation.events and "stopped" in {*bodies.arrays, *written}:
         written.append("restarted")
     if bodies.varies("decay_rates") and (simulation.planes or not integrator.continuous_damping):
         written.append("retention")
@@ -48,5 +59,7 @@ def step_layout(simulation: Simulation) -> Layout:
 
 def general_variant(variant: Variant, with_planes: bool) -> Variant:
     """Return a step that, with every field in use, gives the bits of `variant` for any bodies."""
+    if variant.integrator.controls_error:  # which has neither planes nor sleep
+        return variant
     contact = ContactOptions(ALL_KINDS, bounces=True, resists_rolling=True, integrator=variant.integrator)
     return variant._replace(sleeping=True, contact=contact if with_planes else None)

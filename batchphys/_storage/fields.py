@@ -75,6 +75,10 @@ FIELDS: dict[str, Field] = {
     "asleep": field(False),
     "sleep_timers": field(0.0),
     "stopped": field(False, resets=True),
+    "failures": field(0.0, resets=True),
+    "stop_times": field(np.inf, resets=True, wide=True),  # kept only for mass models
+    "substep_sizes": field(0.0, resets=True, wide=True),  # zero until the first has been tried
+    "substep_counts": field(0.0, resets=True, wide=True),
     "restarted": field(False),
     "touching": field(False, resets=True),
     "has_touched": field(False, resets=True),

@@ -6,10 +6,8 @@ import numpy as np
 
 from .. import quaternion
 from .._formulas import solids
-from .._formulas.instant import inertia_tensor
 from .._geometry.meshes import MeshData
 from .._support import checks
-from .bodies import Bodies, StoredColumns
 from .fields import FIELDS
 
 ALIGNED = np.array(FIELDS["principal_axes"].default)
@@ -31,13 +29,6 @@ def principal(tensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values[np.abs(values) < 4e-16 * scale[tilted][:, 0]] = 0  # singular, to rounding
         moments[tilted], axes[tilted] = values, quaternion.from_matrix(vectors)
     return moments, axes
-
-
-def tensors_of(bodies: Bodies) -> np.ndarray:
-    """Return every body's inertia tensor in body axes, (N, 3, 3)."""
-    tensors = inertia_tensor(StoredColumns(bodies)).to_array()
-    tensors.flags.writeable = False
-    return tensors
 
 
 def of_shapes(

@@ -4,8 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .._formulas.methods import integrator
 from .._support import checks
+
+_LEAST_RTOL_ULPS = 4  # storing a state rounds it by half of one, in every substep
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,37 @@ class RK4:
     _integrator = integrator.RK4
 
 
-Method = Euler | Verlet | RK4
-METHODS: dict[str, type[Method]] = {kind()._integrator.name: kind for kind in (Euler, Verlet, RK4)}
+@dataclass(frozen=True)
+class Adaptive:
+    """Eighth order with error control (DOP853). Each body takes its own substeps inside each step.
+
+    Every function in the world must be marked, and it cannot have planes or sleep.
+
+    Parameters
+    ----------
+    rtol, atol : float
+        Each substep's error is kept under ``atol + rtol * abs(value)``, for each component of the motion and
+        of your state that has a derivative, in its own units.
+    max_substeps : int
+        The most that a body may try in one step. One that needs more is stopped, and is in `World.failed`.
+    """
+
+    rtol: float = 1e-9
+    atol: float = 1e-9
+    max_substeps: int = 5000
+
+    _integrator = integrator.DOP853
+
+    def __post_init__(self) -> None:
+        for name in ("rtol", "atol"):
+            object.__setattr__(self, name, checks.positive_number(name, getattr(self, name)))
+        object.__setattr__(
+            self, "max_substeps", checks.whole_number("max_substeps", self.max_substeps, least=1)
+        )
+
+
+Method = Euler | Verlet | RK4 | Adaptive
+METHODS: dict[str, type[Method]] = {kind()._integrator.name: kind for kind in (Euler, Verlet, RK4, Adaptive)}
 
 
 @dataclass(frozen=True)
@@ -79,16 +112,35 @@ class Sleep:
             object.__setattr__(self, name, checks.number(name, getattr(self, name), least=0))
 
 
-def as_method(method: Any) -> Method:
+def as_method(method: Any, dtype: np.dtype) -> Method:
     """Return the method object for a name or an object."""
-    return method if isinstance(method, Method) else METHODS[checks.one_of("method", method, METHODS)]()
+    method = method if isinstance(method, Method) else METHODS[checks.one_of("method", method, METHODS)]()
+    if isinstance(method, Adaptive):
+        limits = np.finfo(dtype)
+        for name, least in (("rtol", _LEAST_RTOL_ULPS * float(limits.eps)), ("atol", math.sqrt(limits.tiny))):
+            if getattr(method, name) < least:
+                raise ValueError(f"method's {name} must be at least {least:.2g} in {dtype}; got {method!r}")
+    return method
 
 
-def as_sleep(sleeping: Any) -> Sleep | None:
+def require_fixed_steps(method: Method, feature: str) -> None:
+    """Raise if the method has error control, which the feature does not work with."""
+    if isinstance(method, Adaptive):
+        raise ValueError(f'the method Adaptive does not work with {feature}; use "rk4", or a terminal event')
+
+
+def as_sleep(sleeping: Any, method: Method) -> Sleep | None:
     """Return the thresholds for True, False or a `Sleep`."""
-    if isinstance(sleeping, Sleep):
-        return sleeping
     try:
-        return Sleep() if checks.flag("sleeping", sleeping) else None
+        sleep = (
+            sleeping
+            if isinstance(sleeping, Sleep)
+            else Sleep()
+            if checks.flag("sleeping", sleeping)
+            else None
+        )
     except TypeError:
         raise TypeError(f"sleeping must be True, False or a Sleep; got {sleeping!r}") from None
+    if sleep:
+        require_fixed_steps(method, "sleeping")
+    return sleep

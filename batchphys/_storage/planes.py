@@ -9,6 +9,7 @@ from .._support import checks
 from .._support.interrupts import in_full
 from .bodies import Rows
 from .fields import field
+from .options import require_fixed_steps
 from .simulation import Simulation
 
 
@@ -41,6 +42,7 @@ def checked_plane(
 
 def add(simulation: Simulation, *planes: Plane) -> None:
     """Add planes, with room in every body to remember them."""
+    require_fixed_steps(simulation.method, "planes")
     bodies = simulation.bodies
     every, remembered = [*simulation.planes, *planes], bodies.arrays.get(MEMORY)
 

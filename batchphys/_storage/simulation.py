@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backends.choice import resolve_backend
-from .._formulas.events import event_field
 from .._formulas.transform import MOTION_FIELDS
+from .._formulas.watches import event_field
 from .._geometry.meshes import MeshData
 from .._geometry.plane import Plane
 from .arguments import USER_STATE
 from .bodies import Bodies, Rows
 from .claims import READING, STEPPING, Claims, Use, require_free
 from .clock import Clock
-from .fields import field
+from .events import EventEntry
+from .fields import Field
 from .options import Method, Sleep
 from .selection import Group
 
@@ -28,14 +29,6 @@ class ModelEntry(NamedTuple):
 
     function: Callable[..., Any]
     gravitational: bool
-
-
-class EventEntry(NamedTuple):
-    """An event in a world. With no function it only keeps its results."""
-
-    function: Callable[..., Any] | None
-    terminal: bool
-    direction: int
 
 
 class ControllerEntry(NamedTuple):
@@ -73,6 +66,7 @@ class Simulation:
         self.user_state: dict[str, Callable[..., Any] | None] = {}  # the derivatives
         self.events: dict[str, EventEntry] = {}
         self.controllers: dict[str, ControllerEntry] = {}
+        self.mass_models: dict[str, Any] = {}
         self.pending = NO_LOADS  # which of "forces" and "torques" wait for the next step
         self.acted = NO_LOADS  # which of them still hold what acted in the last step
         self.claims: Claims = {}
@@ -135,7 +129,14 @@ class Simulation:
         held = read("anchored") | read("stopped") | read("asleep")
         if not held.all() and not self.nonfinite(slice(first := int(held.argmin()), first + 1))[0]:
             return False  # as in nearly every step, at little cost
-        return bool(self.nonfinite(np.flatnonzero(~self.held())).all())
+        return bool(self.nonfinite(np.flatnonzero(~self.held())).all()) and not self._sleeper_waits()
+
+    def _sleeper_waits(self) -> bool:
+        """Say whether a delayed action may yet wake a body."""
+        read = self.bodies.read
+        delayed = [name for name, event in self.events.items() if event.action and event.delay]
+        waiting = (np.isfinite(read(event_field(name, "due_times"))).any(axis=1) for name in delayed)
+        return any((mask & read("asleep") & ~read("stopped")).any() for mask in waiting)
 
     def state_fields(self) -> list[str]:
         """Return the fields of a body's full state, the user's included."""
@@ -150,11 +151,15 @@ class Simulation:
         names = (name for name, derivative in self.user_state.items() if not derivative)
         return {name: self.bodies.fields[USER_STATE + name].shape for name in names}
 
+    def event_fields(self, event: str) -> dict[str, Field]:
+        """Return what an event keeps for each body."""
+        return self.events[event].fields(
+            {name: self.bodies.fields[name].shape for name in self.state_fields()}
+        )
+
     def declare_event_fields(self) -> None:
         """Give every event somewhere to keep the time and the full state."""
-        shapes = {"times": (), **{name: self.bodies.fields[name].shape for name in self.state_fields()}}
         for event in self.events:
-            for name, shape in shapes.items():
+            for name, kept in self.event_fields(event).items():
                 if event_field(event, name) not in self.bodies.arrays:
-                    empty = field(np.full(shape, np.nan), always=True, resets=True, wide=name == "times")
-                    self.bodies.declare(event_field(event, name), empty)
+                    self.bodies.declare(event_field(event, name), kept)

@@ -55,12 +55,13 @@ class WorldBase:
         backend: str = "auto",
         threads: int | None = None,
     ) -> None:
+        method = as_method(method, checks.float_dtype(dtype))
         self._simulation = Simulation(
             fixed_dt=checks.positive_number("fixed_dt", fixed_dt),
             gravity=_as_gravity(gravity, dtype),
-            method=as_method(method),
+            method=method,
             interpolation=checks.one_of("interpolation", interpolation, ("extrapolate", "latency")),
-            sleep=as_sleep(sleeping),
+            sleep=as_sleep(sleeping, method),
             dtype=checks.float_dtype(dtype),
             backend=check_backend(backend),
             threads=_as_threads(threads),
@@ -103,7 +104,7 @@ class WorldBase:
     @edit("change sleeping")
     def sleeping(self, value: bool | Sleep) -> None:
         simulation = self._simulation
-        sleep = as_sleep(value)
+        sleep = as_sleep(value, simulation.method)
 
         def write() -> None:
             simulation.sleep = sleep
@@ -127,7 +128,7 @@ class WorldBase:
 
     @property
     def method(self) -> Method:
-        """The integration method: an `Euler`, a `Verlet` or an `RK4`."""
+        """The integration method: an `Euler`, a `Verlet`, an `RK4` or an `Adaptive`."""
         return self._simulation.method
 
     @property

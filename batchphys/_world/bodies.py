@@ -8,12 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._geometry.shapes import Shape
-from .._storage import arguments, changes, inertia
+from .._models.masses import state_at
+from .._stepping.failures import failure_names
+from .._storage import arguments, changes
 from .._storage.claims import READING, Use, with_claim
 from .._storage.selection import Group, Where, select_rows
 from .base import WorldBase, edit
 
 _COPY = Use("copy bodies", READING)
+_OF_MASS = ("masses", "inertias", "inertia_tensors")
 
 
 def _live(name: str, doc: str) -> Any:
@@ -36,8 +39,8 @@ def _parameter(name: str, doc: str) -> Any:
         raise AttributeError(f"{name} is read-only; change it with world.set(where, {name}=...)")
 
     def read(self: WorldBase) -> np.ndarray:
-        bodies = self._simulation.bodies
-        return inertia.tensors_of(bodies) if name == "inertia_tensors" else bodies.read(name)
+        simulation = self._simulation
+        return getattr(state_at(simulation), name) if name in _OF_MASS else simulation.bodies.read(name)
 
     return property(read, refuse, doc=f"{doc} Read-only; change it with `set`.")
 
@@ -52,7 +55,7 @@ class WorldBodies(WorldBase):
     linear_velocities = _live("linear_velocities", "In m/s, world axes, shape (N, 3).")
     angular_velocities = _live("angular_velocities", "In rad/s, world axes, shape (N, 3).")
 
-    masses = _parameter("masses", "In kg, shape (N,).")
+    masses = _parameter("masses", "In kg, as any mass models now give them, shape (N,).")
     inertias = _parameter("inertias", "Principal moments in kg m^2, shape (N, 3).")
     inertia_tensors = _parameter("inertia_tensors", "In kg m^2, body axes, shape (N, 3, 3).")
     linear_damping = _parameter("linear_damping", "The share of velocity lost per second, shape (N,).")
@@ -209,6 +212,27 @@ class WorldBodies(WorldBase):
     def nonfinite(self) -> np.ndarray:
         """Whose state holds a NaN or an infinity: a read-only mask, shape (N,). `set` recovers them."""
         return frozen(self._simulation.nonfinite())
+
+    @property
+    def failed(self) -> np.ndarray:
+        """Which bodies could not go on: a read-only mask, shape (N,).
+
+        They are `stopped` in their last good state, until `set` restarts them.
+        """
+        return frozen(self._simulation.bodies.read("failures") > 0)
+
+    @property
+    def failures(self) -> np.ndarray:
+        """Why each body has `failed`: "mass", "chatter", "delay" or "tolerance", or else "". Shape (N,)."""
+        return frozen(failure_names(self._simulation.bodies))
+
+    @property
+    def substeps(self) -> np.ndarray:
+        """How many `Adaptive` has taken for each body since it was added or restarted: int64, shape (N,).
+
+        Rejected ones do not count. Under the other methods it is zero.
+        """
+        return frozen(self._simulation.bodies.read("substep_counts").astype(np.int64))
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

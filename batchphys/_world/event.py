@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._formulas.events import event_field
+from .._formulas.watches import event_field
 from .._storage.arguments import USER_STATE
 from .._storage.simulation import Simulation
 
@@ -14,10 +14,10 @@ def _result(name: str, doc: str) -> Any:
 
 
 class Event:
-    """Each body's first crossing, from `World.add_event`. Its rows are the world's current ones.
+    """Each body's first crossing, or with `repeat` its latest, from `World.add_event`.
 
-    The arrays are copies, and hold NaN where there has been no crossing. State from `World.add_state` is an
-    attribute too, under its own name.
+    The arrays are copies, in the world's current rows, of the state just before any action. They hold NaN
+    where there has been no crossing. State from `World.add_state` is an attribute too, under its own name.
     """
 
     __slots__ = ("_name", "_removed", "_simulation", "_world")
@@ -48,6 +48,16 @@ class Event:
     def occurred(self) -> np.ndarray:
         """Which bodies have crossed: a mask, shape (N,)."""
         return ~np.isnan(self.times)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How often each body has crossed: int64, shape (N,). It is at most 1 without `repeat`."""
+        occurred = self.occurred
+        if "counts" in self._simulation.user_state:  # which hides this
+            return self._read(USER_STATE + "counts")
+        return (self._read("counts") if self._simulation.events[self._name].repeat else occurred).astype(
+            np.int64
+        )
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._simulation.bodies.owner(), self._name, self._removed  # as a `Group` does

@@ -47,6 +47,8 @@ class WorldKeeping(WorldBase):
         derivatives: _Named | None = None,
         events: _Named | None = None,
         controllers: _Named | None = None,
+        actions: _Named | None = None,
+        mass_models: _Named | None = None,
     ) -> Self:
         """Open a saved world. On the same back end and machine, it runs on with the original's bits.
 
@@ -55,10 +57,11 @@ class WorldKeeping(WorldBase):
         file : str, path or open binary file
         backend : {"auto", "numpy", "numba"}, optional
             By default the saved one, if it can run here.
-        force_models, derivatives, events, controllers : dict of str to callable
-            Your own functions again, by the names that they had. For a `Drag` whose density was a function,
-            give that function. All are needed; None in place of one leaves it out on purpose. A handle in
-            a traced function stands for the bodies that it stood for when the world was saved.
+        force_models, derivatives, events, controllers, actions, mass_models : dict of str to callable
+            Your own functions again, by the names that they had; an action goes by its event's. For a `Drag`
+            whose density was a function, give that function. All are needed; None in place of one leaves it
+            out on purpose. A handle in a traced function stands for the bodies that it stood for when the
+            world was saved.
 
         Returns
         -------
@@ -69,6 +72,8 @@ class WorldKeeping(WorldBase):
             "derivatives": derivatives,
             "events": events,
             "controllers": controllers,
+            "actions": actions,
+            "mass_models": mass_models,
         }
         functions: Functions = {name: _named_functions(name, value) for name, value in given.items()}
         override = {} if backend is None else {"backend": check_backend(backend)}
@@ -85,7 +90,7 @@ class WorldKeeping(WorldBase):
     def split(self, parts: int | Sequence[int]) -> list[Self]:
         """Return copies of consecutive runs of rows, as worlds. Stepped apart, they give the same bits.
 
-        Each has the options, clock, planes, force models, state, controllers and events, and its share of
+        Each has the options, clock, planes, models, state, controllers and events, and its share of
         each named group. Your own functions must treat rows independently. A spring between two parts is
         refused.
 
@@ -112,7 +117,7 @@ class WorldKeeping(WorldBase):
         Parameters
         ----------
         parts : iterable of World
-            They must agree in their options, clock, planes, force models, state, controllers and events.
+            They must agree in their options, clock, planes, models, state, controllers and events.
             Groups of the same name are joined. Your own functions are taken from the first. A built-in model
             whose values differ between parts then acts on the present bodies only, and not on later ones.
 

@@ -9,9 +9,9 @@ from .._formulas import instant
 from .._formulas.body import Body
 from .._formulas.columns import Columns
 from .._models.mark import checked
+from .._models.masses import present_columns, state_at
 from .._models.state import State
 from .._stepping.accelerometer import specific_forces
-from .._storage.bodies import StoredColumns
 from .base import WorldBase
 
 
@@ -23,21 +23,21 @@ class WorldMeasuring(WorldBase):
     @property
     def kinetic_energies(self) -> np.ndarray:
         """Of translation and rotation together, in joules, shape (N,)."""
-        columns = StoredColumns(self._simulation.bodies)
+        columns = present_columns(self._simulation)
         with np.errstate(all="ignore"):
             return Body(columns).kinetic_energy(columns.motion())
 
     @property
     def linear_momenta(self) -> np.ndarray:
         """In kg m/s, world axes, shape (N, 3)."""
-        read = self._simulation.bodies.read
+        state = state_at(self._simulation)
         with np.errstate(all="ignore"):
-            return read("linear_velocities") * read("masses")[:, None]
+            return state.linear_velocities * state.masses[:, None]
 
     @property
     def angular_momenta(self) -> np.ndarray:
         """About each body's own centre of mass, in kg m^2/s, world axes, shape (N, 3)."""
-        columns = StoredColumns(self._simulation.bodies)
+        columns = present_columns(self._simulation)
         motion = columns.motion()
         with np.errstate(all="ignore"):
             return Body(columns).inertia_times(motion.quaternion, motion.spin).to_array()

@@ -1,36 +1,36 @@
-"""Force models, the user's own state, controllers and events."""
+"""Force models, the user's own state, controllers and mass models."""
 
-import itertools
 import keyword
-from collections.abc import Callable, Collection, Mapping
-from types import MappingProxyType
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._formulas.events import event_field
 from .._models import adding
 from .._models.builtin import AttachedModel, BuiltinModel
 from .._models.mark import checked
+from .._models.marking import require_all_marked
 from .._models.state import MAY_BE_HIDDEN, Loads, State
-from .._models.traced import TracedFunction
 from .._storage.arguments import ARGUMENTS, USER_STATE
 from .._storage.fields import field
-from .._storage.simulation import ControllerEntry, EventEntry, ModelEntry
+from .._storage.simulation import ControllerEntry, ModelEntry
 from .._support import checks
 from .._support.interrupts import in_full
 from .base import WorldBase, edit
-from .bodies import frozen
 from .event import Event
+from .naming import find, name_for
 
-_RESERVED = frozenset({*ARGUMENTS, *dir(State), *dir(Event), "count", "where", "self"}) - MAY_BE_HIDDEN
+_RESERVED = frozenset({*ARGUMENTS, *dir(State), *dir(Event), "count", "where", "self"}) - {
+    *MAY_BE_HIDDEN,
+    "counts",
+}
 
 
 class WorldModels(WorldBase):
     """The part of `World` that calls functions during a step."""
 
-    __slots__ = ("_event_handles",)
+    __slots__ = ()
 
     @edit("add a force model")
     def add_force_model(
@@ -59,13 +59,14 @@ class WorldModels(WorldBase):
         """
         simulation = self._simulation
         gravitational = checks.flag("gravitational", gravitational)
-        name = _name_for(model, name, "model", simulation.models)
+        name = name_for(model, name, "model", simulation.models)
         if isinstance(model, BuiltinModel):
             entry = ModelEntry(AttachedModel(model, simulation.bodies), gravitational or model._gravitational)
         else:
             entry = ModelEntry(
                 adding.force_model(name, checked("model", model), simulation.bodies), gravitational
             )
+        require_all_marked(simulation, (f"force model {name!r}", entry.function))
         in_full(lambda: simulation.models.update({name: entry}), simulation.changed)
         return name
 
@@ -79,7 +80,7 @@ class WorldModels(WorldBase):
             Its name, or what was given to `add_force_model`.
         """
         simulation = self._simulation
-        name = _find("model", model, "force models", simulation.models)
+        name = find("model", model, "force models", simulation.models)
 
         def write() -> None:
             simulation.models.pop(name, None)
@@ -125,6 +126,7 @@ class WorldModels(WorldBase):
             **simulation.user_state,
             name: None if derivative is None else checked("derivative", derivative),
         }
+        require_all_marked(simulation, (f"the derivative of {name!r}", derivatives[name]))
         try:  # tracing needs the field
             simulation.bodies.declare(USER_STATE + name, field(value, always=True))
             derivatives.update(adding.traced_derivatives(derivatives, simulation.bodies, can_wait=True))
@@ -170,7 +172,7 @@ class WorldModels(WorldBase):
         """
         simulation = self._simulation
         controller, every = checked("controller", controller), checks.whole_number("every", every, least=1)
-        name = _name_for(controller, name, "controller", simulation.controllers)
+        name = name_for(controller, name, "controller", simulation.controllers)
         entry = ControllerEntry(
             adding.controller(name, controller, simulation), every, simulation.clock.steps
         )
@@ -187,7 +189,7 @@ class WorldModels(WorldBase):
             Its name, or what was given to `add_controller`.
         """
         simulation = self._simulation
-        name = _find("controller", controller, "controllers", simulation.controllers)
+        name = find("controller", controller, "controllers", simulation.controllers)
         in_full(lambda: simulation.controllers.pop(name, None), simulation.changed)
 
     @property
@@ -195,112 +197,56 @@ class WorldModels(WorldBase):
         """The names of the controllers, in the order of their turns within a step."""
         return tuple(self._simulation.controllers)
 
-    @edit("add an event")
-    def add_event(
-        self,
-        function: Callable[[State], ArrayLike],
-        *,
-        terminal: bool = False,
-        direction: float = 0,
-        name: str | None = None,
-    ) -> Event:
-        """Find, inside the step, the first time that a function crosses zero for each body.
+    @edit("add a mass model")
+    def add_mass_model(
+        self, model: Callable[[State], Mapping[str, ArrayLike]], *, name: str | None = None
+    ) -> str:
+        """Have the mass and the inertia worked out at every stage of every step, and for every measurement.
+
+        The model is given the masses from `add` and `set`, or those from the model before it. All other
+        functions see its result. Static and kinematic bodies keep their own. A body whose mass or moments are
+        not positive is stopped, and is in `failed`.
 
         Parameters
         ----------
-        function : callable
-            ``function(state)`` returns shape (N,). It should be smooth near its zero. A jump across zero, as
-            by `set`, is not a crossing. Mark it with `jit` for speed.
-        terminal : bool
-            Freeze the body in its state at the crossing, until `set` restarts it.
-        direction : float
-            As in ``solve_ivp``: positive counts only rising crossings, negative only falling ones, and 0
-            both. With 0, leaving zero is not a crossing. Nor is it for a body restarted where it stopped.
+        model : callable
+            ``model(state)`` returns a dict with "masses" in kg, shape (N,), or "inertias", principal moments
+            in kg m^2, shape (N, 3), or both. With no "inertias", those that came from a shape follow the
+            mass. It is traced now, as if marked with `jit`.
         name : str, optional
-            The key in `events`. By default the function's own, made unique.
+            For errors, `remove_mass_model` and `load`. By default the function's own, made unique.
 
         Returns
         -------
-        Event
+        str
+            The name.
         """
-        simulation = self._simulation
-        sign = int(np.sign(checks.number("direction", direction)))
-        function, terminal = checked("function", function), checks.flag("terminal", terminal)
-        name = _name_for(function, name, "event", simulation.events)
-        entry = EventEntry(adding.event(name, function, simulation.bodies), terminal, sign)
+        simulation, model = self._simulation, checked("model", model)
+        name = name_for(model, name, "mass_model", simulation.mass_models)
+        traced = adding.mass_model(name, model, simulation)
+        in_full(lambda: simulation.mass_models.update({name: traced}), simulation.changed)
+        return name
 
-        def write() -> None:
-            simulation.events[name] = entry
-            simulation.declare_event_fields()
-            if terminal:
-                simulation.bodies.allocate("stopped")
-
-        in_full(write)
-        return self.events[name]
-
-    @edit("remove an event")
-    def remove_event(self, event: str | Event) -> None:
-        """Remove an event and its results. Bodies that it stopped stay so until `set` restarts them.
+    @edit("remove a mass model")
+    def remove_mass_model(self, model: str | Callable[[State], Mapping[str, ArrayLike]]) -> None:
+        """Stop calling a mass model. The bodies go back to the masses that it was given.
 
         Parameters
         ----------
-        event : str or Event
+        model : str or callable
+            Its name, or what was given to `add_mass_model`.
         """
         simulation = self._simulation
-        name = event.name if isinstance(event, Event) and event._is_in(simulation) else event
-        if not isinstance(name, str) or name not in simulation.events:
-            raise ValueError(
-                f"event must be one of this world's events {list(simulation.events)}; got {event!r}"
-            )
-        handle = self.events[name]
-
-        def write() -> None:
-            handle._removed = True  # a later event may take its name
-            simulation.events.pop(name, None)
-            self._event_handles.pop(name, None)
-            for kept in ("times", *simulation.state_fields()):
-                simulation.bodies.discard(event_field(name, kept))
-
-        in_full(write)
+        name = find("model", model, "mass models", {name: (x,) for name, x in simulation.mass_models.items()})
+        in_full(lambda: simulation.mass_models.pop(name, None), simulation.changed)
 
     @property
-    def events(self) -> Mapping[str, Event]:
-        """The events, by name."""
-        known: Mapping[str, Event] = getattr(self, "_event_handles", {})
-        handles = {name: known.get(name) or Event(self._simulation, name) for name in self._simulation.events}
-        self._event_handles = handles
-        return MappingProxyType(handles)
-
-    @property
-    def stopped(self) -> np.ndarray:
-        """Which bodies a terminal event has frozen: a read-only mask, shape (N,)."""
-        return frozen(self._simulation.bodies.read("stopped").copy())
+    def mass_models(self) -> tuple[str, ...]:
+        """The names of the mass models, in the order that they are called."""
+        return tuple(self._simulation.mass_models)
 
 
 class _LiveState(dict[str, np.ndarray]):
     def __setitem__(self, name: str, value: Any) -> None:
         if value is not self.get(name):  # as after `+=`
             raise TypeError(f"write into the array, world.state[{name!r}][...] = value, or use world.set")
-
-
-def _find(argument: str, wanted: Any, plural: str, entries: Mapping[str, Any]) -> str:
-    """Return the name of the first entry that has this name, or was made from this."""
-    for name, (function, *_) in entries.items():
-        if wanted in (name, function) or (
-            isinstance(function, AttachedModel | TracedFunction) and function.came_from(wanted)
-        ):
-            return name
-    raise ValueError(f"{argument} must be one of this world's {plural} {tuple(entries)}; got {wanted!r}")
-
-
-def _name_for(function: Any, name: str | None, fallback: str, taken: Collection[str]) -> str:
-    if name is not None:
-        return checks.label("name", name, taken)
-    own = (
-        function._name
-        if isinstance(function, BuiltinModel)
-        else getattr(function, "__name__", type(function).__name__)
-    )
-    stem = own if own.isidentifier() else fallback
-    candidates = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
-    return next(candidate for candidate in candidates if candidate not in taken)

@@ -53,8 +53,8 @@ class WorldStepping(WorldBase):
     def prepare(self, *, later_features: bool = True) -> None:
         """Compile now, so that a later call does not stall.
 
-        Call it after adding force models, state with a derivative, events and controllers: each new mix of
-        those is a new step. On the NumPy back end there is nothing to compile.
+        Call it after adding force models, mass models, state with a derivative, events and controllers: each
+        new mix of those is a new step. On the NumPy back end there is nothing to compile.
 
         Parameters
         ----------
@@ -114,7 +114,8 @@ class WorldStepping(WorldBase):
     def run_until_stopped(self, time_limit: float, *, progress: bool = True) -> bool:
         """Step until every dynamic body is stopped by an event or asleep. It counts as one call of `step`.
 
-        A body that is no longer finite counts as done, and the call then gives one `RuntimeWarning`.
+        A body that is no longer finite counts as done, and the call then gives one `RuntimeWarning`. So
+        does one that has `failed`.
 
         Parameters
         ----------
@@ -135,6 +136,7 @@ class WorldStepping(WorldBase):
         may_wake = simulation.models and simulation.asleep().any()  # which only a step can tell
         steps = 0 if simulation.all_done() and not may_wake else steps
         stepper = self._stepper
+        stepper.warned_of_failures = False
         stepper.advance(
             steps, simulation.fixed_dt, drive=lambda plan: stepper.run_until_held(plan, steps, progress)
         )

@@ -2,6 +2,7 @@
 
 from .bodies import WorldBodies
 from .contact import WorldContact
+from .events import WorldEvents
 from .keeping import WorldKeeping
 from .measuring import WorldMeasuring
 from .models import WorldModels
@@ -10,7 +11,14 @@ from .stepping import WorldStepping
 
 
 class World(
-    WorldBodies, WorldStepping, WorldModels, WorldContact, WorldMeasuring, WorldRecording, WorldKeeping
+    WorldBodies,
+    WorldStepping,
+    WorldModels,
+    WorldEvents,
+    WorldContact,
+    WorldMeasuring,
+    WorldRecording,
+    WorldKeeping,
 ):
     """Any number of rigid bodies, stored as arrays and stepped together.
 
@@ -22,8 +30,9 @@ class World(
         The length of a step, in seconds.
     gravity : array_like, shape (3,)
         In m/s^2, world axes.
-    method : {"euler", "verlet", "rk4"}, Euler, Verlet or RK4
-        "euler" is Bullet's first-order step. The others are of second and fourth order.
+    method : {"euler", "verlet", "rk4", "adaptive"}, Euler, Verlet, RK4 or Adaptive
+        "euler" is Bullet's first-order step. The others are of second, fourth and eighth order, the last with
+        error control.
     interpolation : {"extrapolate", "latency"}
         The rule of `motion_states`.
     sleeping : bool or Sleep
@@ -56,12 +65,14 @@ class World(
         counts = {
             "asleep": self.asleep.sum(),
             "stopped": self.stopped.sum(),
+            "failed": self.failed.sum(),
             "planes": len(simulation.planes),
         }
         parts += [f"{name}: {count:,}" for name, count in counts.items() if count]
         for title, names in (
             ("groups", self.groups),
             ("force models", self.force_models),
+            ("mass models", self.mass_models),
             ("controllers", self.controllers),
             ("events", self.events),
         ):

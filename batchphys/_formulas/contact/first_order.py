@@ -34,8 +34,8 @@ class FirstOrderStep:
         steady = euler_step(problem, "none").end
         return free.end._replace(quaternion=steady.quaternion, spin=steady.spin)
 
-    def run(self) -> tuple[Motion, Mask, Real, Real]:
-        """Record the contact. Return the end, whether its turn was clamped, and two parts of a `Landing`."""
+    def run(self) -> tuple[Motion, Mask, Real, Real, Real]:
+        """Record the contact. Return the end, whether it was clamped, and three parts of a `Landing`."""
         around = self._around
         columns, impact = around.columns, around.impact
         landing = self._land()
@@ -50,7 +50,8 @@ class FirstOrderStep:
         end, impulse = end._replace(position=position), landing.impulse.plus(held.impulse).plus(missed)
         end, impulse = when(bounces, lambda: self._bounce(landing, end), (end, impulse))
         self._record(end, impulse, landing)
-        return end, clamped, *select(touching, (landing.arrival.fraction, self._noise()), (0.0, 0.0))
+        arrival = landing.arrival
+        return end, clamped, *select(touching, (arrival.fraction, self._noise(), arrival.speed), (0.0,) * 3)
 
     def _noise(self) -> Real:
         """Return the speed that the solve cannot tell from rest."""

@@ -13,6 +13,16 @@ from .plane import PlaneView, over_planes
 from .points import Solid
 from .symmetric import SymmetricStep
 
+# The fields that say what the planes did. The last is only for a symmetric step.
+RESULTS = (
+    "touching",
+    "has_touched",
+    "contact_wrench",
+    "contact_step",
+    "impact_speeds",
+    "contact_accelerations",
+)
+
 
 def resolve_contact(
     columns: TracedColumns, problem: Problem, free: Solution, options: ContactOptions
@@ -39,7 +49,7 @@ def resolve_contact(
 
     nearby = over_planes(memory, lambda plane, count: count + where(is_near(plane), 1.0, 0.0), 0.0)
 
-    def touch() -> tuple[Motion, Mask, Real, Real]:
+    def touch() -> tuple[Motion, Mask, Real, Real, Real]:
         impact = Impact(problem, end, options.integrator.velocity_lag)
         extent = solid.reach + end.velocity.length() * problem.h
         around = Surroundings(
@@ -47,10 +57,10 @@ def resolve_contact(
         )
         return kind(around, problem, free).run()
 
-    untouched = (end, free.clamped, 0.0, 0.0)
-    end, clamped, arrival, noise = when((nearby > 0) | columns.scalar("touching"), touch, untouched)
+    untouched = (end, free.clamped, 0.0, 0.0, 0.0)
+    end, clamped, arrival, noise, speed = when((nearby > 0) | columns.scalar("touching"), touch, untouched)
     spin_noise = where(solid.reach > 0, noise / solid.reach, 0.0)
-    landing = Landing(free.end._replace(extra=Vector()), arrival, noise, spin_noise)
+    landing = Landing(free.end._replace(extra=Vector()), arrival, noise, spin_noise, speed)
     return free._replace(end=end, clamped=clamped), landing
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..rotation import SERIES_RANGE
 from ..transform import Turning
+from .dop853 import dop853_step
 from .euler import euler_step
 from .problem import Problem, Solution
 from .rk4 import rk4_step
@@ -31,10 +32,12 @@ class Integrator(NamedTuple):
     partial_locks: bool = False  # whether it can lock one or two axes of rotation
     symmetric_contact: bool = True  # whether contact is of second order, which needs `last_loads`
     velocity_lag: float = 0.0  # the part of a step by which its velocities trail its positions
+    controls_error: bool = False  # whether its `Solution` has an error and a dense output, and sets substeps
 
 
 VERLET = Integrator("verlet", verlet_step, stable_turn=0.2)
 RK4 = Integrator("rk4", rk4_step, stable_turn=0.2, keeps_rates=True)
+DOP853 = Integrator("adaptive", dop853_step, stable_turn=math.inf, keeps_rates=True, controls_error=True)
 
 
 @functools.lru_cache(maxsize=64)

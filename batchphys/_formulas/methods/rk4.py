@@ -39,12 +39,13 @@ def rk4_step(problem: Problem) -> Solution:
         )
 
     first = slope = total = slope_at(origin, start_axes, loads)
+    massless = loads.massless
     for fraction, weight in ((0.5, 2.0), (0.5, 2.0), (1.0, 1.0)):
         point = moved(slope, h * fraction)
         motion, axes = as_motion(point)
         loads = loads_at(fraction, motion)
-        slope = slope_at(point, axes, loads)
+        slope, massless = slope_at(point, axes, loads), massless | loads.massless
         total = tuple(part.plus_scaled(term, weight) for part, term in zip(total, slope, strict=True))
     end, axes = as_motion(moved(total, h / 6))
     slopes = (*first[2], *(start_axes @ first[3]), *first[4], *slope[2], *(axes @ slope[3]), *slope[4])
-    return Solution(end, slopes=Vector(slopes), last_loads=loads)
+    return Solution(end, slopes=Vector(slopes), last_loads=loads, massless=massless)

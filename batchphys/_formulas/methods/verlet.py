@@ -36,4 +36,5 @@ def verlet_step(problem: Problem) -> Solution:
     return Solution(
         Motion(position, quaternion, velocity, axes @ rates, extra.plus_scaled(loads.extra_rates, half)),
         last_loads=loads,
+        massless=loads.massless,
     )

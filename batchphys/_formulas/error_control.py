@@ -1,0 +1,59 @@
+"""Choose each body's substeps, so that the method's estimate of its error stays within the tolerance."""
+
+import math
+
+from .._trace.operations import WIDE
+from .._trace.ops import Mask, Real, converted, floor, maximum, minimum, not_, sqrt, where
+from .columns import TracedColumns
+from .instant import Span, step_length
+from .methods.problem import Solution
+from .stopping import Failure
+
+MOST_SUBSTEPS = "most_substeps"  # a float64 table
+# The usual bounds on a change of size, and a margin that makes rejections rare (Hairer, Norsett and Wanner).
+_LEAST_FACTOR, _LARGEST_FACTOR, _SAFETY = 0.2, 10.0, 0.9
+_FIRST_SHARE = 1e-4  # of a step; growing from there takes four substeps, and does not skip a brief ignition
+_LEAST_SHARE = 1e-15  # of a step; anything shorter is lost in the rounding of its fractions
+_SPENT_MASS = 1e-6  # of what it was; substeps shrink with a mass that runs out, and would never reach zero
+
+
+def size(columns: TracedColumns) -> Real:
+    """Return the length that the body's next substep should have, in seconds."""
+    known = columns.scalar("substep_sizes")
+    return where(known > 0, known, step_length(columns.memory) * _FIRST_SHARE)
+
+
+def most_substeps(columns: TracedColumns) -> Real:
+    """Return how many a body may attempt in one step."""
+    return columns.memory.lookup(MOST_SUBSTEPS, 1, dtype=WIDE)[0]
+
+
+def first_part(columns: TracedColumns, span: Span, limit: Real) -> Span:
+    """Return the first of the equal substeps that would cover a span, but end it by `limit`."""
+    parts = -floor(-span.length * step_length(columns.memory) / size(columns))
+    return Span(span.first, minimum(where(parts > 1, span.first + span.length / parts, span.last), limit))
+
+
+def judge(columns: TracedColumns, span: Span, solution: Solution, retried: Mask) -> Mask:
+    """Choose the next size, and say whether this substep is accurate."""
+    error = converted(solution.error, WIDE)
+    error = where((error == error) & not_(solution.massless), error, math.inf)
+    factor = maximum(_SAFETY / sqrt(sqrt(sqrt(error))), _LEAST_FACTOR)  # the estimate is of eighth order
+    proposal = span.length * step_length(columns.memory) * minimum(factor, _LARGEST_FACTOR)
+    proposal = where(retried, minimum(proposal, size(columns)), proposal)
+    # A substep that something else has cut short says only that the size is no less than that.
+    proposal = where(factor > _LARGEST_FACTOR, maximum(proposal, size(columns)), proposal)
+    columns.write("substep_sizes", (proposal,))
+    return error <= 1
+
+
+def failure(span: Span, accurate: Mask, massless: Mask, mass: Real, waning_mass: Real) -> Real:
+    """Return why no shorter substep can help, or zero."""
+    cause = where(massless, float(Failure.MASS), float(Failure.TOLERANCE))
+    stuck = not_(accurate) & (span.length < _LEAST_SHARE)
+    return where(mass < waning_mass * _SPENT_MASS, float(Failure.MASS), where(stuck, cause, 0.0))
+
+
+def count_substep(columns: TracedColumns) -> None:
+    """Add one to the body's count."""
+    columns.write("substep_counts", (columns.scalar("substep_counts") + 1.0,))

@@ -1,0 +1,74 @@
+"""Cover a step with each body's own substeps, for actions and for error control."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._trace.operations import WIDE
+from .._trace.ops import Mask, Real, maximum, minimum, not_, repeat, where
+from . import actions, error_control
+from .columns import TracedColumns
+from .events import SHORTEST_WITH_PLANES, Cut
+from .instant import Span, step_length, time_in_step
+from .stopping import Failure, fail
+from .variant import Variant
+
+MOST_ACTIONS = 100  # of one body in one step; any more is taken for chatter that will never end
+_NO_PROGRESS = 1e-6  # of a step; with error control, steps are long, and only actions this close are counted
+_TIME_ULPS = 4  # how far rounding can move a time that is the sum of a crossing's and a delay
+
+
+class Attempt(NamedTuple):
+    """How a substep went. All but the first are for error control."""
+
+    cut: Cut
+    inaccurate: Mask = False
+    limit: Real = math.inf  # the fraction of the step at which the next attempt must end
+    waning_mass: Real = 0.0  # the mass when an attempt in this step first found it running out
+    failure: Real = 0.0
+
+
+def cover_step(
+    columns: TracedColumns, variant: Variant, active: Mask, take: Callable[[Span, Attempt], Attempt]
+) -> None:
+    """Call `take` with what is left of the step before any delayed action, until nothing is left."""
+    memory, watches, adaptive = columns.memory, variant.watches, variant.integrator.controls_error
+    acting = watches.acting if watches else ()
+    rounding = (time_in_step(memory, 0.0) / step_length(memory) + 1.0) * (
+        _TIME_ULPS * float(np.finfo(WIDE).eps)
+    )
+    sliver = maximum(rounding, SHORTEST_WITH_PLANES) if variant.contact else rounding
+
+    def substep(state: tuple[Attempt, Real, Real]) -> tuple[tuple[Attempt, Real, Real], Mask]:
+        last, attempts, interruptions = state
+        first, goal = last.cut.reached, one
+        if watches and (due := actions.next_due(columns, watches)) is not None:
+            goal = maximum(due, first + sliver)
+            goal = where(goal + sliver < 1, goal, 1.0)
+        attempt = take(Span(first, goal), last)
+        reached, fired, _ = attempt.cut
+        if watches and acting:
+            h = minimum(step_length(memory), error_control.size(columns)) if adaptive else step_length(memory)
+            with memory.trace.setting(label="events"):
+                acted = actions.act(columns, watches, fired, reached, sliver, h)
+            interruptions += acted & (reached - first < _NO_PROGRESS) if adaptive else acted
+        attempts += 1.0
+        goes_on = (reached < 1) & not_(columns.scalar("stopped"))
+        failure = where(
+            interruptions > MOST_ACTIONS, float(Failure.CHATTER), attempt.failure if adaptive else 0.0
+        )
+        if adaptive:
+            spent = attempts >= error_control.most_substeps(columns)
+            failure = where(spent & (failure == 0), float(Failure.TOLERANCE), failure)
+        fails = goes_on & (failure > 0)
+        fail(columns, fails, failure, reached)
+        return (attempt, attempts, interruptions), goes_on & not_(fails)
+
+    zero, one, never = (memory.trace.symbol(x, WIDE) for x in (0.0, 1.0, math.inf))
+    repeat(
+        memory.trace.symbol(active),
+        substep,
+        (Attempt(Cut(zero, (False,) * len(acting)), limit=never), zero, zero),
+    )

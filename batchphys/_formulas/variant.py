@@ -1,0 +1,28 @@
+"""What a step is made of."""
+
+from typing import NamedTuple
+
+from .contact.manifold import ContactOptions
+from .forcing import Forcing
+from .instant import Setter
+from .methods.integrator import Integrator
+from .steering import Input
+from .watches import Watches
+
+
+class Variant(NamedTuple):
+    """With the fields in use, this decides which operations a step is made of."""
+
+    integrator: Integrator
+    sleeping: bool
+    contact: ContactOptions | None
+    forcing: Forcing
+    inputs: tuple[Input, ...]
+    controllers: tuple[Setter, ...]
+    watches: Watches | None
+    keeps_slopes: bool  # for events that are found in Python
+
+    @property
+    def has_substeps(self) -> bool:
+        """Whether a body may take a step in several parts."""
+        return self.integrator.controls_error or bool(self.watches and self.watches.acting)

@@ -1,0 +1,95 @@
+"""A world's events, as a kernel knows them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._trace.ops import Mask, Real, converted
+from .columns import TracedColumns
+from .instant import Fused, Instant, Setter, step_length
+from .mass import MassModels, instant_in_step
+from .transform import Motion, Turning
+
+DELAY = "delay"  # an action with a fixed one has the float64 table "<prefix>delay"
+
+
+def event_field(event: str, name: str) -> str:
+    """Return the field in which an event keeps `name`."""
+    return f"event:{name}:{event}"
+
+
+class Action(NamedTuple):
+    """What an event does to its body."""
+
+    setter: Setter
+    delayed: bool
+    delay_field: str | None  # or else the delay is in a table
+
+
+class Watch(NamedTuple):
+    """One event."""
+
+    name: str
+    function: Fused
+    terminal: bool
+    direction: int
+    repeats: bool
+    action: Action | None
+
+    @property
+    def is_delayed(self) -> bool:
+        """Whether it has an action that waits."""
+        return bool(self.action and self.action.delayed)
+
+    def field(self, name: str) -> str:
+        """Return the field in which it keeps `name`."""
+        return event_field(self.name, name)
+
+    def is_armed(self, columns: TracedColumns) -> Mask:
+        """Say whether a crossing would count."""
+        earlier = columns.scalar(self.field("times"))
+        return self.repeats or earlier != earlier
+
+
+class Watches(NamedTuple):
+    """A world's events, and the user's state that they keep."""
+
+    events: tuple[Watch, ...]
+    extra_fields: tuple[str, ...]  # what has a derivative
+    steady_fields: tuple[str, ...]  # what has none
+    mass_models: MassModels
+
+    @property
+    def acting(self) -> tuple[Watch, ...]:
+        """The events that have an action."""
+        return tuple(event for event in self.events if event.action)
+
+    def instant(self, columns: TracedColumns, motion: Motion, fraction: Real) -> Instant:
+        """Return the body in this state, `fraction` of the way through the step."""
+        return instant_in_step(
+            columns, columns.by_field(motion, self.extra_fields), fraction, self.mass_models
+        )
+
+    def value(self, columns: TracedColumns, event: Watch, motion: Motion, fraction: Real) -> Real:
+        """Return an event's function there."""
+        memory = columns.memory
+        return memory.trace.symbol(event.function(memory, self.instant(columns, motion, fraction))[0])
+
+    def drift(
+        self, columns: TracedColumns, event: Watch, motion: Motion, fraction: Real, h: Real, in_time: bool
+    ) -> Real:
+        """Return which way the function moves at the body's velocities, and perhaps `in_time` too.
+
+        `h` is about the length of a substep, in seconds and float64.
+        """
+        dtype = columns.memory.trace.dtype
+        dt = h * float(np.finfo(dtype).eps) ** (1 / 3)  # the best for a central difference
+
+        def value_after(dt: Real) -> Real:
+            later, _ = motion.drifted(converted(dt, dtype), Turning("derivative", math.inf))
+            return self.value(
+                columns, event, later, fraction + dt * float(in_time) / step_length(columns.memory)
+            )
+
+        return value_after(dt) - value_after(-dt)

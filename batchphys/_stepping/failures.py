@@ -1,0 +1,38 @@
+"""Tell the user about bodies that could not go on."""
+
+import numpy as np
+
+from .._formulas.actions import MOST_WAITING
+from .._formulas.stopping import Failure
+from .._formulas.substeps import MOST_ACTIONS
+from .._storage.bodies import Bodies
+
+_CAUSES = {
+    Failure.MASS: "a mass model gave a mass or a moment that is not positive",
+    Failure.CHATTER: f"it had more than {MOST_ACTIONS} actions in one step",
+    Failure.DELAY: f"an action's delay was negative or NaN, or more than {MOST_WAITING} were waiting",
+    Failure.TOLERANCE: "it could not meet the tolerance within max_substeps",
+}
+
+
+class FailureWarning(RuntimeWarning):
+    """Some bodies could not go on, and were frozen. `World.failures` says which, and why."""
+
+
+def failure_names(bodies: Bodies) -> np.ndarray:
+    """Return each body's failure in a word, or "" for none."""
+    names = np.array(["", *(failure.name.lower() for failure in Failure)])
+    return names[bodies.read("failures").astype(np.intp)]
+
+
+def describe_failures(bodies: Bodies) -> str | None:
+    """Return the text of the warning, if any body has failed."""
+    codes = bodies.read("failures")
+    if not codes.any():
+        return None
+    row = int((codes > 0).argmax())
+    return (
+        f"{np.count_nonzero(codes):,} of {bodies.count:,} bodies could not go on, and are stopped. "
+        f"The first is row {row}: {_CAUSES[Failure(int(codes[row]))]}. "
+        "world.failed says which, and world.failures why."
+    )
