@@ -50,12 +50,15 @@ def chosen_fields(fields: str | Iterable[str], options: Iterable[str]) -> tuple[
     return tuple(dict.fromkeys(names))
 
 
+def default_fields(world: Any) -> tuple[str, ...]:
+    """Return the state, the user's included, and who sleeps."""
+    return (*MOTION_FIELDS, *world._simulation.user_state, *(["asleep"] if world.sleeping else []))
+
+
 def fields_of_world(world: Any, fields: str | Iterable[str] | None) -> tuple[str, ...]:
-    """Return the fields to record. By default they are the state, the user's included, and who sleeps."""
+    """Return the fields to record."""
     own = list(world._simulation.user_state)
-    if fields is None:
-        fields = (*MOTION_FIELDS, *own, *(["asleep"] if world.sleeping else []))
-    names = chosen_fields(fields, (*QUANTITIES, CONTACT_POINTS, *own))
+    names = chosen_fields(default_fields(world) if fields is None else fields, (*QUANTITIES, CONTACT_POINTS, *own))
     for name in set(names) & set(own) & {*QUANTITIES, CONTACT_POINTS}:
         raise ValueError(f"fields must not hold {name!r}, which is both a built-in field and your own state")
     return names

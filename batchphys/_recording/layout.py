@@ -11,6 +11,7 @@ from .fields import CONTACT_POINTS, QUANTITIES
 
 KIND, VERSION = "recording", 1
 FIELD, BODY = "fields/", "bodies/"
+ALL_STOPPED = "all_stopped"  # in the header of a finished run with `until_stopped`
 
 # Each is the type, and the shape of one entry.
 BODY_TABLES: dict[str, tuple[Any, tuple[int, ...]]] = {
@@ -71,6 +72,7 @@ def check_layout(header: Mapping[str, Any], tables: Mapping[str, Any]) -> None:
     for name, (dtype, item) in SCENE_TABLES.items():
         _require(np.isfinite(expect_array(tables, name, dtype, (None, *item))).all(), f"{name} has NaN")
     _require(isinstance(header["fields"], list), "its fields are not a list")
+    _require(isinstance(header.get(ALL_STOPPED, False), bool), f"{ALL_STOPPED} is not true or false")
     for name in header["fields"]:
         if name == CONTACT_POINTS:
             _check_contacts(tables, frames)

@@ -19,7 +19,7 @@ from . import hdf5
 from .blocks import contact_tables, renumber_contacts
 from .fields import CONTACT_POINTS, QUANTITIES, chosen_fields
 from .labelled import to_dataset
-from .layout import BODY, FIELD, KIND, SCENE_TABLES, VERSION, check_layout, is_framed
+from .layout import ALL_STOPPED, BODY, FIELD, KIND, SCENE_TABLES, VERSION, check_layout, is_framed
 from .memory import allocating, size_text
 
 _REMEDIES = "Take a part with select(frames=, where=, fields=)."
@@ -36,6 +36,8 @@ class Recording:
 
     def __init__(self, header: Mapping[str, Any], tables: Mapping[str, Any]) -> None:
         self._header: dict[str, Any] = {"fields": list(header["fields"]), "groups": dict(header["groups"])}
+        if ALL_STOPPED in header:
+            self._header[ALL_STOPPED] = header[ALL_STOPPED]
         self._tables = dict(tables)
 
     @property
@@ -57,6 +59,14 @@ class Recording:
     def present(self) -> np.ndarray:
         """Which bodies were in the world at each frame: a mask, shape (T, N)."""
         return self._whole("present")
+
+    @property
+    def all_stopped(self) -> bool | None:
+        """Whether a run with `until_stopped` ended with all bodies done. False means that it hit its limit.
+
+        It is None for any other recording, and for the file of a run that was cut short.
+        """
+        return self._header.get(ALL_STOPPED)
 
     def __len__(self) -> int:
         return len(self.times)

@@ -10,8 +10,8 @@ from .._support.interrupts import uninterrupted
 from .blocks import Block, contact_tables, frame_bytes, join, renumber_contacts
 from .fields import CONTACT_POINTS, item_of, read_field
 from .hdf5 import Writer
-from .layout import BODY
-from .memory import allocating
+from .layout import ALL_STOPPED, BODY
+from .memory import allocating, require_memory
 from .scenery import describe_bodies, describe_planes
 
 _BATCH_BYTES, _BATCH_BLOCKS, _BATCH_SECONDS = 2**22, 32, 1.0  # any of them sends the frames to the file
@@ -40,7 +40,8 @@ class Tape:
         self._membership = -1
         self._blocks: list[Block] = []
         self._unwritten_bytes, self._written_at = 0, time.monotonic()
-        self._reserved = False
+        self._reserved = self._watches_memory = False
+        self._outcome: dict[str, bool] = {}
         self.frames = 0
 
     def reserve(self, frames: int) -> None:
@@ -48,6 +49,10 @@ class Tape:
         self._follow_bodies()
         self._add_block(frames)
         self._reserved = True
+
+    def watch_memory(self) -> None:
+        """Have a run of unknown length raise MemoryError, before the system kills it."""
+        self._watches_memory = True
 
     def capture(self) -> None:
         """Add a frame. It counts only once it is whole."""
@@ -75,6 +80,11 @@ class Tape:
             ):
                 self.flush()
 
+    def note_outcome(self, all_stopped: bool) -> None:
+        """Put in the header how a run until all have stopped has ended."""
+        self._outcome = {ALL_STOPPED: all_stopped}
+        self._write()
+
     def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Return the header and the tables of a tape that has no file."""
         frames = sum(block.count for block in self._blocks)
@@ -82,9 +92,18 @@ class Tape:
         with allocating(size, f"{frames:,} frames of all the {self._count:,} bodies seen", _REMEDIES):
             return self._header(), self._tables(np.arange(self._count), share=self._reserved)
 
+    def start_file(self) -> None:
+        """Replace the file by a recording with no frames."""
+        self._follow_bodies()
+        self.flush()
+
     def flush(self) -> None:
         """Write what waits. If that fails, it still waits."""
-        if self._writer is None or not (self._blocks or len(self._scenery) > 1 or not self.frames):
+        if self._blocks or len(self._scenery) > 1 or not self.frames:
+            self._write()
+
+    def _write(self) -> None:
+        if self._writer is None:
             return
         with uninterrupted():
             sets = {id(block.columns): block.columns for block in self._blocks}.values()
@@ -93,15 +112,10 @@ class Tape:
             self._scenery = [{name: table[:0].copy() for name, table in self._scenery[0].items()}]
             self._blocks, self._unwritten_bytes, self._written_at = [], 0, time.monotonic()
 
-    def start_file(self) -> None:
-        """Replace the file by a recording with no frames."""
-        self._follow_bodies()
-        self.flush()
-
     def _header(self) -> dict[str, Any]:
         groups = self._simulation.groups.items()
         ranges = {name: [[int(low), int(high)] for low, high in group._id_ranges] for name, group in groups}
-        return {"fields": list(self._fields), "groups": ranges}
+        return {"fields": list(self._fields), "groups": ranges, **self._outcome}
 
     def _tables(self, columns: np.ndarray, share: bool) -> dict[str, np.ndarray]:
         tables = {name: np.concatenate([part[name] for part in self._scenery]) for name in self._scenery[0]}
@@ -117,6 +131,10 @@ class Tape:
 
     def _add_block(self, frames: int) -> Block:
         count = len(self._columns)
+        if self._watches_memory:
+            total = self.frames + frames
+            what = f"{total:,} frames of {count:,} bodies, with the copy that joins them at the end,"
+            require_memory(2 * total * frame_bytes(self._items, count), what, _REMEDIES)
         what = f"a recording of {frames:,} frames of {count:,} bodies"
         with allocating(frames * frame_bytes(self._items, count), what, _REMEDIES):
             self._blocks.append(Block(self._items, self._columns, frames))

@@ -15,6 +15,7 @@ from .._storage.clock import NEARLY_A_STEP, countable_steps
 from .._storage.selection import Where, select_rows
 from .._support import checks
 from .base import WorldBase, edit
+from .stopping import needs_a_step, warn_of_nonfinite
 
 
 class DroppedTimeWarning(RuntimeWarning):
@@ -133,20 +134,13 @@ class WorldStepping(WorldBase):
         simulation.require_idle("step")
         time_limit = checks.number("time_limit", time_limit, least=0)
         steps = math.ceil(countable_steps("time_limit", time_limit, simulation.fixed_dt) - NEARLY_A_STEP)
-        may_wake = simulation.models and simulation.asleep().any()  # which only a step can tell
-        steps = 0 if simulation.all_done() and not may_wake else steps
+        steps = steps if needs_a_step(simulation) else 0
         stepper = self._stepper
         stepper.warned_of_failures = False
         stepper.advance(
             steps, simulation.fixed_dt, drive=lambda plan: stepper.run_until_held(plan, steps, progress)
         )
-        if lost := np.count_nonzero(simulation.nonfinite()):
-            warnings.warn(
-                f"{lost:,} of {len(self):,} bodies hold a NaN or an infinity, and were counted as done. "
-                "world.nonfinite says which. The usual cause is a step that is too long for a force model.",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+        warn_of_nonfinite(simulation)
         return simulation.all_done()
 
     def motion_states(self) -> tuple[np.ndarray, np.ndarray]:
