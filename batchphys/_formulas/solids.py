@@ -1,10 +1,21 @@
-"""The volume and the inertia of uniform solids, about their centres of mass."""
+"""The reach, the volume and the inertia of uniform solids, about their centres of mass."""
 
 import math
 
 import numpy as np
 
+from .._trace.ops import Real
+from .algebra import Vector
+
 POINT, SPHERE, BOX, CAPSULE, CYLINDER, CONE, MESH = range(7)  # files hold these numbers
+
+
+def reach(kind: int, sizes: Vector) -> Real:
+    """Return a distance that no point of a solid exceeds. For a mesh, that of its vertices counts as 1."""
+    radius, _, length = sizes
+    if kind == BOX:
+        return sizes.length() * 0.5
+    return radius if kind in (POINT, SPHERE, MESH) else radius + length * 0.75
 
 
 def volume_and_moments(kind: int, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

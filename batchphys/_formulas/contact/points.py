@@ -84,13 +84,10 @@ class Solid:
         return result
 
     def _reach(self, kind: int) -> Real:
-        radius, _, length = sizes = self._sizes
-        if kind == solids.BOX:
-            return sizes.length() * 0.5
         if kind == solids.MESH:
             assert self._hull
-            return self._hull.reach() * radius
-        return radius if kind in (solids.POINT, solids.SPHERE) else radius + length * 0.75
+            return self._hull.reach() * solids.reach(kind, self._sizes)
+        return solids.reach(kind, self._sizes)
 
     def _patch(self, kind: int, axes: Matrix, load: Vector, turn: Matrix | None) -> Patch:
         radius, _, length = self._sizes
