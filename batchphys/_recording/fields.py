@@ -58,7 +58,9 @@ def default_fields(world: Any) -> tuple[str, ...]:
 def fields_of_world(world: Any, fields: str | Iterable[str] | None) -> tuple[str, ...]:
     """Return the fields to record."""
     own = list(world._simulation.user_state)
-    names = chosen_fields(default_fields(world) if fields is None else fields, (*QUANTITIES, CONTACT_POINTS, *own))
+    names = chosen_fields(
+        default_fields(world) if fields is None else fields, (*QUANTITIES, CONTACT_POINTS, *own)
+    )
     for name in set(names) & set(own) & {*QUANTITIES, CONTACT_POINTS}:
         raise ValueError(f"fields must not hold {name!r}, which is both a built-in field and your own state")
     return names

@@ -21,6 +21,7 @@ from .fields import CONTACT_POINTS, QUANTITIES, chosen_fields
 from .labelled import to_dataset
 from .layout import ALL_STOPPED, BODY, FIELD, KIND, SCENE_TABLES, VERSION, check_layout, is_framed
 from .memory import allocating, size_text
+from .poses import METHODS, bracket, interpolate, is_attitude, require_velocities
 
 _REMEDIES = "Take a part with select(frames=, where=, fields=)."
 
@@ -189,16 +190,20 @@ class Recording:
         entries = np.arange(*self._contact_starts[index : index + 2])
         return self._part("contacts/columns", entries), self._part("contacts/points", entries)
 
-    def poses_at(self, times: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    def poses_at(self, times: ArrayLike, *, method: str = "linear") -> tuple[np.ndarray, np.ndarray]:
         """Return poses at any times from the first frame to the last.
 
-        Between two frames a body moves in a straight line, and turns evenly along the shortest arc. Its pose
-        is NaN if it is missing from either.
+        A body's pose between two frames is NaN if it is missing from either.
 
         Parameters
         ----------
         times : float or array_like, shape (...)
             In seconds.
+        method : {"linear", "cubic"}
+            With "linear" a body moves in a straight line, and turns evenly along the shortest arc. "cubic"
+            follows the recorded velocities too, and is of fourth order where the motion is smooth. It needs
+            "linear_velocities", and "angular_velocities" or "body_rates". Record "stopped" as well if events
+            stop bodies. Across a bounce or an edit it is only of first order, as "linear" is.
 
         Returns
         -------
@@ -208,31 +213,25 @@ class Recording:
             Body to world, (x, y, z, w).
         """
         self._require("poses_at", "positions", "quaternions")
+        if checks.one_of("method", method, METHODS) == "cubic":
+            require_velocities(self.fields)
         wanted = checks.stacked("times", times, (), np.float64)
-        before, after, share = self._bracket(wanted)
+        brackets = bracket(self.times, wanted)
         count = len(self.ids)
         size = 8 * self._bytes(FIELD + "quaternions", wanted.size, count)  # with what is held meanwhile
         with allocating(size, f"poses of {count:,} bodies at {wanted.size:,} times", _REMEDIES):
-            start, end, first, last = (
-                self._part(FIELD + name, frames, np.arange(count))
-                for name in ("positions", "quaternions")
-                for frames in (before, after)
-            )
-            with np.errstate(invalid="ignore", over="ignore"):
-                positions = start + (end - start) * share[:, None, None].astype(start.dtype)
-            attitudes, known = np.full_like(first, np.nan), is_attitude(first) & is_attitude(last)
-            shares = np.broadcast_to(share[:, None], known.shape)
-            attitudes[known] = quaternion.slerp(first[known], last[known], shares[known])
-            attitudes[share == 0] = first[share == 0]
+            positions, attitudes = interpolate(self, brackets, method)
         return positions.reshape(*wanted.shape, count, 3), attitudes.reshape(*wanted.shape, count, 4)
 
-    def matrices(self, times: ArrayLike | None = None) -> np.ndarray:
+    def matrices(self, times: ArrayLike | None = None, *, method: str = "linear") -> np.ndarray:
         """Return homogeneous transforms from body to world, which act on column vectors.
 
         Parameters
         ----------
         times : float or array_like, optional
             As in `poses_at`. By default, those of the frames.
+        method : {"linear", "cubic"}
+            As in `poses_at`.
 
         Returns
         -------
@@ -240,7 +239,10 @@ class Recording:
             With `times`, their shape takes the place of T. A missing body's matrix is NaN.
         """
         self._require("matrices", "positions", "quaternions")
-        positions, attitudes = (self.positions, self.quaternions) if times is None else self.poses_at(times)
+        checks.one_of("method", method, METHODS)
+        positions, attitudes = (
+            (self.positions, self.quaternions) if times is None else self.poses_at(times, method=method)
+        )
         with allocating(12 * attitudes.nbytes, "making the matrices", _REMEDIES):
             result, known = np.zeros((*positions.shape[:-1], 4, 4), positions.dtype), is_attitude(attitudes)
             result[known, :3, :3] = quaternion.to_matrix(attitudes[known])
@@ -313,21 +315,6 @@ class Recording:
             if name not in self.fields:
                 raise ValueError(f"{purpose} needs the field {name!r}: {self._lacks(name)}")
 
-    def _bracket(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the frames around each time, and how far it is between. On a frame, both are that one."""
-        times = self.times
-        if not len(times):
-            raise ValueError("the recording has no frames")
-        slack = 4 * np.spacing(np.abs(times[[0, -1]]).max())
-        inside = (wanted >= times[0] - slack) & (wanted <= times[-1] + slack)
-        checks.require_all("times", inside, wanted, f"in [{times[0]:.9g}, {times[-1]:.9g}]")
-        flat = wanted.ravel()
-        before = np.maximum(times.searchsorted(flat + slack, "right") - 1, 0)
-        between = (flat > times[before] + slack) & (before < len(times) - 1)
-        after = before + between
-        span = np.where(between, times[after] - times[before], np.inf)
-        return before, after, (flat - times[before]) / span
-
     def _bytes(self, name: str, frames: int, count: int) -> int:
         table = self._tables[name]
         return frames * count * math.prod(table.shape[2:]) * table.dtype.itemsize
@@ -346,11 +333,6 @@ class Recording:
                 columns = np.arange(table.shape[1]) if is_framed(name) else None
                 self._tables[name] = table.take(np.arange(table.shape[0]), columns)
         return self._tables[name]
-
-
-def is_attitude(quaternions: np.ndarray) -> np.ndarray:
-    """Say which quaternions are finite and not zero."""
-    return np.isfinite(quaternions).all(axis=-1) & quaternions.any(axis=-1)
 
 
 def _indices(name: str, index: Any, count: int, things: str) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._recording.fields import CONTACT_POINTS
-from .._recording.recording import is_attitude
+from .._recording.poses import is_attitude
 from . import overlay
 from .figures import Figures
 from .framing import FIELD_OF_VIEW, RADIUS, Framing, round_down
