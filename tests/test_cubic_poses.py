@@ -189,11 +189,17 @@ def test_a_plane_holds_back_only_bodies_in_front_of_it_and_within_their_reach():
     trimesh = pytest.importorskip("trimesh")
     world = bp.World(backend="numpy")
     world.add_plane()
-    for shape in (None, bp.Box((2, 4, 4)), bp.Mesh(trimesh.creation.box((1, 2, 2)), scale=0.5), None):
+    for shape in (
+        None,
+        bp.Box((2, 4, 4)),
+        bp.Mesh(trimesh.creation.box((1, 2, 2)), scale=0.5),
+        None,
+        bp.Box(2),
+    ):
         world.add(shape=shape, linear_velocities=(0, 0, -16))
     path = world.record(0).select(frames=[0, 0])
-    path.times[1], path.linear_velocities[1], path.positions[..., 2] = 1, (0, 0, 16), (4.5, 4.5, 4.5, -1)
-    assert_close(path.poses_at(0.5, method="cubic")[0][:, 2], (0.5, 3, 0.75, -5))
+    path.times[1], path.linear_velocities[1], path.positions[..., 2] = 1, (0, 0, 16), (4.5, 4.5, 4.5, -1, 1)
+    assert_close(path.poses_at(0.5, method="cubic")[0][:, 2], (0.5, 3, 0.75, -5, 1))
 
 
 def test_kinematic_and_sleeping_bodies_keep_to_their_lines(make_world, dtype):
@@ -215,8 +221,30 @@ def test_kinematic_and_sleeping_bodies_keep_to_their_lines(make_world, dtype):
 
 
 def test_a_body_that_is_set_back_stays_between_its_two_places():
-    path = recording_of([0, 1], positions=[(1, 0, 0), (0, 0, 0)], linear_velocities=(30, 0, 0))
-    assert (np.diff(path.poses_at(SECOND, method="cubic")[0][:, 0, 0]) < 0).all()
+    path = recording_of([0, 1], positions=[(9, 0, 0), (0, 0, 0)], linear_velocities=[(3, 1, 0), (3, -1, 0)])
+    positions, _ = cubic(path, SECOND)
+    assert (np.diff(positions[:, 0]) < 0).all()
+    assert_close(positions[:, 1:], 0)
+
+
+def test_a_velocity_that_is_set_just_before_a_frame_does_not_bend_the_line():
+    path = recording_of([0, 1], positions=[(0, 0, 0), (1, 0, 0)], linear_velocities=[(1, 0, 0), (1, 7, 0)])
+    assert_close(next(cubic(path, SECOND)), np.outer(SECOND, (1, 0, 0)))
+
+
+@pytest.mark.parametrize("last", [0, 0.05])
+def test_a_sudden_braking_keeps_the_steepest_slope_that_does_not_overshoot(last):
+    path = recording_of(
+        [0, 1], positions=[(0, 0, 0), (1, 0, 0)], linear_velocities=[(12, 0, 0), (last, 0, 0)]
+    )
+    assert_close(next(cubic(path, SECOND))[:, 0], 1 - (1 - SECOND) ** 3, 1e-12 + last / 10)
+
+
+def test_a_smooth_turning_point_keeps_its_slopes():
+    place = np.polynomial.Polynomial((0, 1, -1.14, 0.16))
+    ends = {"positions": place(np.arange(2)), "linear_velocities": place.deriv()(np.arange(2))}
+    path = recording_of([0, 1], **{name: np.outer(values, AXIS) for name, values in ends.items()})
+    assert_close(next(cubic(path, SECOND)), np.outer(place(SECOND), AXIS))
 
 
 def test_what_is_missing_or_not_finite_is_as_with_linear(make_world, rng):
