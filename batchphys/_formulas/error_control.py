@@ -14,7 +14,7 @@ MOST_SUBSTEPS = "most_substeps"  # a float64 table
 _LEAST_FACTOR, _LARGEST_FACTOR, _SAFETY = 0.2, 10.0, 0.9
 _FIRST_SHARE = 1e-4  # of a step; growing from there takes four substeps, and does not skip a brief ignition
 _LEAST_SHARE = 1e-15  # of a step; anything shorter is lost in the rounding of its fractions
-_SPENT_MASS = 1e-6  # of what it was; substeps shrink with a mass that runs out, and would never reach zero
+_BURNT_OUT = 1e-6  # substeps shrink along with a mass that runs out, so neither would ever reach zero
 
 
 def size(columns: TracedColumns) -> Real:
@@ -47,11 +47,18 @@ def judge(columns: TracedColumns, span: Span, solution: Solution, retried: Mask)
     return error <= 1
 
 
-def failure(span: Span, accurate: Mask, massless: Mask, mass: Real, waning_mass: Real) -> Real:
-    """Return why no shorter substep can help, or zero."""
-    cause = where(massless, float(Failure.MASS), float(Failure.TOLERANCE))
-    stuck = not_(accurate) & (span.length < _LEAST_SHARE)
-    return where(mass < waning_mass * _SPENT_MASS, float(Failure.MASS), where(stuck, cause, 0.0))
+def failure(span: Span, massless: Mask, mass_left: Real) -> Real:
+    """Return why no shorter substep than this rejected one can help, or zero.
+
+    `mass_left` is a share of the mass at the start of the step.
+    """
+    stuck, burnt_out = (
+        span.length < _LEAST_SHARE,
+        maximum(span.length, converted(mass_left, WIDE)) < _BURNT_OUT,
+    )
+    return where(
+        burnt_out | (stuck & massless), float(Failure.MASS), where(stuck, float(Failure.TOLERANCE), 0.0)
+    )
 
 
 def count_substep(columns: TracedColumns) -> None:

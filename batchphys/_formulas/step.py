@@ -77,9 +77,9 @@ def _attempt(columns: TracedColumns, variant: Variant, span: Span, last: Attempt
         return _watch(start, start.movable, True, free.slopes, NO_LANDING, free.dense)
 
     cut = when(accurate & (limit > 1), keep, last.cut.unfired(span.first))
-    waning_mass = select(free.massless & (last.waning_mass == 0), start.body.mass, last.waning_mass)
-    failure = error_control.failure(start.span, accurate, free.massless, start.body.mass, waning_mass)
-    return Attempt(cut, not_(accurate), limit, waning_mass, failure)
+    first_mass = select(span.first == 0, start.body.mass, last.first_mass)
+    failure = error_control.failure(start.span, free.massless, start.body.mass / first_mass)
+    return Attempt(cut, not_(accurate), limit, first_mass, select(accurate, 0.0, failure))
 
 
 def _doze(start: Start) -> Wakeful:

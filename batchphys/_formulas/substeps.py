@@ -26,7 +26,7 @@ class Attempt(NamedTuple):
     cut: Cut
     inaccurate: Mask = False
     limit: Real = math.inf  # the fraction of the step at which the next attempt must end
-    waning_mass: Real = 0.0  # the mass when an attempt in this step first found it running out
+    first_mass: Real = 0.0  # at the start of the step
     failure: Real = 0.0
 
 
