@@ -1,6 +1,6 @@
 """Move thousands to millions of rigid bodies at once, from NumPy."""
 
-from . import _former_homes, plot, quaternion
+from . import _former_homes, atmosphere, plot, quaternion
 from ._geometry.plane import Plane
 from ._geometry.shapes import Box, Capsule, Cone, Cylinder, Mesh, Shape, Sphere
 from ._kinematics.gyro import integrate_gyro
@@ -60,6 +60,7 @@ __all__ = [
     "Verlet",
     "View",
     "World",
+    "atmosphere",
     "integrate_gyro",
     "integrate_transform",
     "jit",
