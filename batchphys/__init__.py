@@ -2,6 +2,7 @@
 
 from . import _former_homes, atmosphere, plot, quaternion
 from ._geometry.plane import Plane
+from ._geometry.planet import WGS84, Planet
 from ._geometry.shapes import Box, Capsule, Cone, Cylinder, Mesh, Shape, Sphere
 from ._kinematics.gyro import integrate_gyro
 from ._kinematics.transform import integrate_transform
@@ -30,6 +31,7 @@ _former_homes.register()
 
 __all__ = [
     "RK4",
+    "WGS84",
     "Adaptive",
     "AnchorSpring",
     "Box",
@@ -48,6 +50,7 @@ __all__ = [
     "Loads",
     "Mesh",
     "Plane",
+    "Planet",
     "Profiler",
     "Recorder",
     "Recording",
