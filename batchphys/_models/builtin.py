@@ -1,6 +1,7 @@
 """How a built-in force model keeps its parameters with its bodies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from .._support import checks
 from .mark import Marked
 from .state import Loads, State
 from .traced import TracedFunction
-from .tracing import as_curve, trace_function
+from .tracing import Role, as_curve, trace_function
 
 Parameter = Any  # an array, the name of a user's state, or (where a model says so) a function
 Wrench = tuple[Vector | None, Vector | None]  # a force and a torque in world axes
@@ -27,8 +28,10 @@ class BuiltinModel:
     _ends: ClassVar[tuple[str, ...]] = ("where",)  # the arguments that choose bodies
     _vectors: ClassVar[tuple[str, ...]] = ()  # the other parameters are scalars
     _signed: ClassVar[tuple[str, ...]] = ()  # the other scalars cannot be negative
-    _may_be_function: ClassVar[str | None] = None
+    _may_be_function: ClassVar[str | None] = None  # and then runs in Python, unless it is marked
+    _always_traced: ClassVar[tuple[str, ...]] = ()  # the other parameters that may be functions
     _gravitational: ClassVar[bool] = False
+    _settings: Mapping[str, Any] = MappingProxyType({})  # what a file holds in place of functions of our own
 
     def __init__(self, *ends: Where, **parameters: Parameter) -> None:
         self._where = ends
@@ -39,15 +42,29 @@ class BuiltinModel:
         return (3,) if name in cls._vectors else ()
 
     def _checked(self, name: str, value: Parameter) -> Parameter:
-        if isinstance(value, str) or (callable(value) and name == self._may_be_function):
+        if isinstance(value, str) or (
+            callable(value) and name in (self._may_be_function, *self._always_traced)
+        ):
             return value
         if name in self._vectors or name in self._signed:
             return checks.per_body(name, value, self._item(name), None).copy()
         return checks.per_body_in_range(name, value, None).copy()
 
+    def _role(self, name: str) -> Role:
+        """Return how to trace a parameter that is a function."""
+        return as_curve
+
+    @staticmethod
+    def _arguments_of(settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the arguments that `_settings` stands for."""
+        return dict(settings)
+
     @staticmethod
     def _wrenches(*ends: Columns, **parameters: Any) -> list[Wrench]:
-        """Return the loads on the body at each end. It is a formula; vector parameters arrive as `Vector`."""
+        """Return the loads on the body at each end. It is a formula; vector parameters arrive as `Vector`.
+
+        A function takes components, and returns a tuple of them.
+        """
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -66,9 +83,10 @@ class AttachedModel:
                 raise ValueError(
                     f"{name} must name state of shape {model._item(name)} from add_state; got {value!r}"
                 )
-            if isinstance(value, Marked):
+            untraced = callable(value) and not isinstance(value, TracedFunction)
+            if isinstance(value, Marked) or (untraced and name in model._always_traced):
                 self.parameters[name] = trace_function(
-                    f"the {name} of {model._name}", value, as_curve, bodies
+                    f"the {name} of {model._name}", value, model._role(name), bodies
                 )
                 if self.parameters[name].handles:
                     raise ValueError(f"{name} must not use a handle; choose the bodies with `where`")
@@ -135,9 +153,9 @@ class AttachedModel:
     def _value(self, name: str, state: State, first: Columns) -> Vector | np.ndarray | Callable[..., Any]:
         value, dtype = self.parameters[name], self._bodies.dtype
         if isinstance(value, TracedFunction):
-            return lambda x: value.on_rows(state, (x,))[0]
+            return lambda *arguments: value.on_rows(state, arguments)
         if callable(value):
-            return lambda x: _called(name, value, x)
+            return lambda x: (_called(name, value, x),)
         if isinstance(value, str):
             return (
                 first.vector(USER_STATE + value)

@@ -55,7 +55,7 @@ class _BuiltinFormula(NamedTuple):
     ) -> Any:
         width = 3 if self.kind._item(name) else 1
         if isinstance(source, Replay):
-            return lambda x: source(memory, array, instant, (x,))[0]
+            return lambda *arguments: source(memory, array, instant, arguments)
         if isinstance(source, str):
             components = instant.vector(source)
         elif source == _SHARED or entry is not None:

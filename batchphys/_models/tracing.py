@@ -124,10 +124,22 @@ def as_event(function: Callable[..., Any], state: TracedState) -> dict[Any, Trac
     return {None: _per_body(state._scribe, "the result", require_signed(function(state)), ()).astype(float)}
 
 
-def as_curve(function: Callable[..., Any], state: TracedState) -> dict[Any, TracedArray]:
-    """The role of a function of one number for each body, which is its argument."""
-    argument = TracedArray.of_components(state._scribe, state._scribe.memory.read_rows(ARGUMENTS, 1), ())
-    return {None: _per_body(state._scribe, "the result", function(argument), ()).astype(float)}
+def as_parameter(item: tuple[int, ...], parts: Callable[[Any], Mapping[str, Any]]) -> Role:
+    """Return the role of a function that a built-in model calls with one `item` for each body.
+
+    `parts` takes its result, and gives the values that the model needs, by name, each with its item's shape.
+    """
+
+    def role(function: Callable[..., Any], state: TracedState) -> dict[Any, TracedArray]:
+        scribe = state._scribe
+        components = scribe.memory.read_rows(ARGUMENTS, int(np.prod(item)))
+        given = parts(function(TracedArray.of_components(scribe, components, item)))
+        return {name: _per_body(scribe, name, *part).astype(float) for name, part in given.items()}
+
+    return role
+
+
+as_curve = as_parameter((), lambda result: {"the result": (result, ())})
 
 
 def as_setter(kind: str, rule: str, settable: Mapping[str, tuple[str, tuple[int, ...]]]) -> Role:

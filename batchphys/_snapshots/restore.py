@@ -245,17 +245,31 @@ def _add_model(
     if description["builtin"] is not None and (function or not description["function"]):
         kind = BUILTIN_MODELS[checks.one_of("builtin", description["builtin"], BUILTIN_MODELS)]
         arguments: dict[str, Any] = {**_take_under(arrays, "parameters/"), **description["from_state"]}
-        if function and kind._may_be_function:
-            arguments[kind._may_be_function] = function
+        arguments.update(kind._arguments_of(description.get("settings", {})))
+        if function:
+            arguments.update(
+                _by_parameter(name, function, description.get("functions", [kind._may_be_function]))
+            )
         if "rows" in arrays:
             arguments.update(
                 zip(kind._ends, expect_array(arrays, "rows", np.int64, (len(kind._ends), None)), strict=True)
             )
         function = AttachedModel(kind(**arguments), simulation.bodies)
+    if isinstance(function, Mapping):
+        raise TypeError(f"force_models[{name!r}] must be a function; got {function!r}")
     if function:
         simulation.models[name] = ModelEntry(
             function, checks.flag("gravitational", description["gravitational"])
         )
+
+
+def _by_parameter(name: str, given: Any, parameters: list[Any]) -> Mapping[str, Any]:
+    """Return a built-in model's functions. If it had only one, that needs no name."""
+    named = given if isinstance(given, Mapping) else {parameters[0]: given}
+    if named.keys() != set(parameters):
+        wanted = ", ".join(f"{parameter!r}: ..." for parameter in parameters)
+        raise ValueError(f"force_models[{name!r}] must be the functions {{{wanted}}}; got {given!r}")
+    return named
 
 
 def _take_under(arrays: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:

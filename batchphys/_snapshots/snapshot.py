@@ -23,7 +23,8 @@ _SINCE_VERSION_2 = {
 _COPY = Use("save, copy or split the world", READING)
 _Result = TypeVar("_Result")
 
-Functions = dict[str, dict[str, Callable[..., Any] | None]]  # by the arguments of `World.load`
+# By the arguments of `World.load`, then by name: a function, None, or a built-in model's dict of functions.
+Functions = dict[str, dict[str, Any]]
 
 
 class Snapshot(NamedTuple):
@@ -41,6 +42,7 @@ def version_of(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> int:
         header.get("mass_models"),
         header["options"]["method"]["name"] == "adaptive",
         any("repeat" in event or "action" in event for event in header["events"]),
+        any("settings" in model or "functions" in model for model in header["force_models"]),
         not _SINCE_VERSION_2.isdisjoint(arrays),
     )
     return 2 if any(newer) else 1
@@ -165,21 +167,26 @@ def _describe_event(name: str, event: EventEntry) -> dict[str, Any]:
 def _describe_model(
     prefix: str, name: str, entry: ModelEntry, arrays: dict[str, np.ndarray], functions: Functions
 ) -> dict[str, Any]:
-    model, own = entry.function, None
+    model = entry.function
+    own: Any = model
     description: dict[str, Any] = {"name": name, "gravitational": entry.gravitational, "builtin": None}
     if isinstance(model, AttachedModel):
         if (rows := model.member_rows()) is not None:
             arrays[f"{prefix}/rows"] = rows.astype(np.int64)
         description.update(builtin=model.kind._name, from_state={})
+        own = {}
+        if model.source._settings:
+            description["settings"] = dict(model.source._settings)
         for parameter, value in model.parameters.items():
             if isinstance(value, str):
                 description["from_state"][parameter] = value
-            elif callable(value):
-                own = value
-            else:
+            elif not callable(value):
                 arrays[f"{prefix}/parameters/{parameter}"] = np.asarray(value)
-    else:
-        own = model
+            elif parameter not in model.source._settings:
+                own[parameter] = value
+        if own.keys() - {model.kind._may_be_function}:
+            description["functions"] = sorted(own)
+        own = own if len(own) > 1 else next(iter(own.values()), None)
     if own is not None:
         functions["force_models"][name] = own
     return {**description, "function": own is not None}

@@ -43,7 +43,7 @@ class WorldKeeping(WorldBase):
         file: File,
         *,
         backend: str | None = None,
-        force_models: _Named | None = None,
+        force_models: Mapping[str, Callable[..., Any] | _Named | None] | None = None,
         derivatives: _Named | None = None,
         events: _Named | None = None,
         controllers: _Named | None = None,
@@ -59,9 +59,9 @@ class WorldKeeping(WorldBase):
             By default the saved one, if it can run here.
         force_models, derivatives, events, controllers, actions, mass_models : dict of str to callable
             Your own functions again, by the names that they had; an action goes by its event's. For a `Drag`
-            whose density was a function, give that function. All are needed; None in place of one leaves it
-            out on purpose. A handle in a traced function stands for the bodies that it stood for when the
-            world was saved.
+            that had a function of yours, give that function, or for several a dict such as
+            ``{"atmosphere": f, "wind": g}``. All are needed; None in place of one leaves it out on purpose. A
+            handle in a traced function stands for the bodies that it stood for when the world was saved.
 
         Returns
         -------
@@ -159,9 +159,14 @@ class WorldKeeping(WorldBase):
         getattr(self, "__dict__", {}).update(state["attributes"])
 
 
-def _named_functions(name: str, value: _Named | None) -> dict[str, Callable[..., Any] | None]:
+def _named_functions(name: str, value: Any) -> dict[str, Any]:
+    def fits(item: Any) -> bool:
+        if name == "force_models" and isinstance(item, Mapping):  # those of one built-in model
+            return bool(item) and all(map(callable, item.values()))
+        return item is None or callable(item)
+
     if value is None:
         return {}
-    if not isinstance(value, Mapping) or not all(item is None or callable(item) for item in value.values()):
+    if not isinstance(value, Mapping) or not all(map(fits, value.values())):
         raise TypeError(f"{name} must be a dict from names to functions; got {value!r}")
     return dict(value)
