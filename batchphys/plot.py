@@ -136,7 +136,8 @@ def drift(
     Parameters
     ----------
     recording : Recording
-        With the four state fields. Masses, inertias and gravity are those of each body's first frame.
+        With the four state fields. Masses, inertias and gravity are those of each body's first frame, so
+        the world must have had no mass model.
     quantity : {"energy", "linear_momentum", "angular_momentum"}
         Energy is kinetic plus potential. Linear momentum leaves out the impulse of gravity. Angular momentum
         is about each body's own centre of mass. For a momentum, the length of the change is drawn.

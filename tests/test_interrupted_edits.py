@@ -76,12 +76,15 @@ EDITS = {
     "add_controller": lambda w: w.add_controller(burn, every=2),
     "remove_controller": lambda w: w.remove_controller("burn"),
     "add_event": lambda w: w.add_event(low, name="again"),
+    "add_event that acts": lambda w: w.add_event(low, name="again", action=burn, delay=0.1, repeat=True),
+    "add_mass_model": lambda w: w.add_mass_model(lambda state: {"masses": state.fuel + 9}),
     "remove_event": lambda w: w.remove_event("low"),
     "gravity": lambda w: setattr(w, "gravity", (1, 0, 0)),
     "sleeping": lambda w: setattr(w, "sleeping", False),
     "threads": lambda w: setattr(w, "threads", 1),
     "fixed_dt": lambda w: setattr(w, "fixed_dt", 0.3),
 }
+NEW_KERNELS = ("add_plane", "add_event that acts", "add_mass_model")  # which take long to compile
 
 
 def interrupted(edit, world, tried):
@@ -129,7 +132,7 @@ def test_an_edit_is_all_or_nothing(make_world, name):
     edit(whole)
     after = everything(whole)
     assert after != before
-    steps = 0 if name == "add_plane" else 2  # it would compile the contact of meshes
+    steps = 0 if name in NEW_KERNELS else 2
     whole.step(steps)
     later = everything(whole)
 

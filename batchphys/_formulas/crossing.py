@@ -116,7 +116,7 @@ class Search(NamedTuple):
         if end is None:
             return Found(first, first, flight, True)
         held = _changes_sign(values.start, values.end, self.direction) & (
-            abs(values.end) <= abs(values.flown) * _HELD_AT_ZERO
+            abs(values.end) < abs(values.flown) * _HELD_AT_ZERO
         )
         in_flight = (arrival <= 0) | (first <= arrival + _ARRIVAL_ROUNDING) | (held & (first <= 1))
         line = Passage(flight.start, end, flight.slopes, False)

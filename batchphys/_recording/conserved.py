@@ -7,7 +7,7 @@ from .._formulas.body import Body
 from .._formulas.columns import Columns
 from .._formulas.transform import MOTION_FIELDS
 from .._storage.fields import FIELDS
-from .layout import BODY
+from .layout import BODY, MASSES_VARY
 from .recording import Recording
 
 NEEDS = MOTION_FIELDS
@@ -30,6 +30,11 @@ class _RecordedColumns(Columns):
 
 def measure(recording: Recording, quantity: str, about_origin: bool) -> np.ndarray:
     """Return "energy" (T, N, 1), or "linear_momentum" or "angular_momentum" (T, N, 3)."""
+    if recording._header.get(MASSES_VARY):
+        raise ValueError(
+            "recording is of a world with a mass model, where energy and momentum are not kept. Record "
+            '"kinetic_energies", "linear_momenta" or "angular_momenta", and plot those'
+        )
     columns = _RecordedColumns(recording)
     body, motion, weights = Body(columns), columns.motion(), recording._tables[BODY + "weights"]
     positions, momenta = recording.positions, (motion.velocity * body.mass).to_array()

@@ -12,6 +12,7 @@ from .fields import CONTACT_POINTS, QUANTITIES
 KIND, VERSION = "recording", 1
 FIELD, BODY = "fields/", "bodies/"
 ALL_STOPPED = "all_stopped"  # in the header of a finished run with `until_stopped`
+MASSES_VARY = "masses_vary"  # in the header if the world had a mass model
 
 # Each is the type, and the shape of one entry.
 BODY_TABLES: dict[str, tuple[Any, tuple[int, ...]]] = {

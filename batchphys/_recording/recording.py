@@ -19,7 +19,17 @@ from . import hdf5
 from .blocks import contact_tables, renumber_contacts
 from .fields import CONTACT_POINTS, QUANTITIES, chosen_fields
 from .labelled import to_dataset
-from .layout import ALL_STOPPED, BODY, FIELD, KIND, SCENE_TABLES, VERSION, check_layout, is_framed
+from .layout import (
+    ALL_STOPPED,
+    BODY,
+    FIELD,
+    KIND,
+    MASSES_VARY,
+    SCENE_TABLES,
+    VERSION,
+    check_layout,
+    is_framed,
+)
 from .memory import allocating, size_text
 from .poses import METHODS, bracket, interpolate, is_attitude, require_velocities
 
@@ -37,8 +47,7 @@ class Recording:
 
     def __init__(self, header: Mapping[str, Any], tables: Mapping[str, Any]) -> None:
         self._header: dict[str, Any] = {"fields": list(header["fields"]), "groups": dict(header["groups"])}
-        if ALL_STOPPED in header:
-            self._header[ALL_STOPPED] = header[ALL_STOPPED]
+        self._header.update({key: header[key] for key in (ALL_STOPPED, MASSES_VARY) if key in header})
         self._tables = dict(tables)
 
     @property

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._formulas.solids import MESH
+from .._models.masses import state_at
 from .._storage.bodies import Rows
 from .._storage.simulation import Simulation
 from .layout import BODY, BODY_TABLES
@@ -13,8 +14,10 @@ def describe_bodies(
 ) -> dict[str, np.ndarray]:
     """Return new entries of the body tables, and of the mesh tables for what this adds to `known_meshes`."""
     bodies = simulation.bodies
-    pulled = bodies.read("masses", rows) * bodies.read("gravity_scale", rows) * ~bodies.read("anchored", rows)
-    derived = {"ids": bodies.ids[rows], "weights": pulled[:, None] * simulation.gravity}
+    state = state_at(simulation)
+    derived = {"ids": bodies.ids[rows], "masses": state.masses[rows], "inertias": state.inertias[rows]}
+    pulled = derived["masses"] * bodies.read("gravity_scale", rows) * ~bodies.read("anchored", rows)
+    derived["weights"] = pulled[:, None] * simulation.gravity
     tables = {
         BODY + name: np.array(derived[name] if name in derived else bodies.read(name, rows), dtype, order="C")
         for name, (dtype, _) in BODY_TABLES.items()

@@ -10,7 +10,7 @@ from .._support.interrupts import uninterrupted
 from .blocks import Block, contact_tables, frame_bytes, join, renumber_contacts
 from .fields import CONTACT_POINTS, item_of, read_field
 from .hdf5 import Writer
-from .layout import ALL_STOPPED, BODY
+from .layout import ALL_STOPPED, BODY, MASSES_VARY
 from .memory import allocating, require_memory
 from .scenery import describe_bodies, describe_planes
 
@@ -41,7 +41,7 @@ class Tape:
         self._blocks: list[Block] = []
         self._unwritten_bytes, self._written_at = 0, time.monotonic()
         self._reserved = self._watches_memory = False
-        self._outcome: dict[str, bool] = {}
+        self._notes: dict[str, bool] = {}
         self.frames = 0
 
     def reserve(self, frames: int) -> None:
@@ -56,6 +56,8 @@ class Tape:
 
     def capture(self) -> None:
         """Add a frame. It counts only once it is whole."""
+        if self._simulation.mass_models:
+            self._notes[MASSES_VARY] = True
         if self._membership != self._simulation.bodies.membership:
             self._follow_bodies()
         block = self._blocks[-1] if self._blocks else None
@@ -82,7 +84,7 @@ class Tape:
 
     def note_outcome(self, all_stopped: bool) -> None:
         """Put in the header how a run until all have stopped has ended."""
-        self._outcome = {ALL_STOPPED: all_stopped}
+        self._notes[ALL_STOPPED] = all_stopped
         self._write()
 
     def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -115,7 +117,7 @@ class Tape:
     def _header(self) -> dict[str, Any]:
         groups = self._simulation.groups.items()
         ranges = {name: [[int(low), int(high)] for low, high in group._id_ranges] for name, group in groups}
-        return {"fields": list(self._fields), "groups": ranges, **self._outcome}
+        return {"fields": list(self._fields), "groups": ranges, **self._notes}
 
     def _tables(self, columns: np.ndarray, share: bool) -> dict[str, np.ndarray]:
         tables = {name: np.concatenate([part[name] for part in self._scenery]) for name in self._scenery[0]}

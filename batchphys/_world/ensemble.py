@@ -13,6 +13,7 @@ from .._backends.kernel import thread_cap
 from .._models.calls import blamed_on
 from .._snapshots import parts as cutting
 from .._snapshots.snapshot import Snapshot, take
+from .._stepping.failures import FailureWarning, describe_failures
 from .._support import checks
 from .._support.progress import Progress
 from .world import World
@@ -63,7 +64,10 @@ def run_parts(
         for index, (start, stop) in enumerate(cutting.bounds_of(parts, len(world)))
     }
     joined = cutting.join(_run_all(tasks, executor, threads, progress))
-    return type(world)._from_snapshot(joined._replace(functions=whole.functions), backend=world.backend)
+    result = type(world)._from_snapshot(joined._replace(functions=whole.functions), backend=world.backend)
+    if warning := describe_failures(result._simulation.bodies):
+        warnings.warn(warning, FailureWarning, stacklevel=2)
+    return result
 
 
 def run_study(
@@ -130,6 +134,7 @@ def run_study(
 def _step_part(part: Snapshot, steps: int) -> Snapshot:
     # The snapshot is never changed, so a part whose worker died can simply run again.
     world = World._from_snapshot(part, backend=part.header["backend"])
+    world._stepper.warned_of_failures = True  # the caller does that, where it will be seen
     world.step(steps, progress=False)
     return take(world._simulation)._replace(functions={})
 

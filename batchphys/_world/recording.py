@@ -76,6 +76,7 @@ class WorldRecording(WorldBase):
         fed, stepper = checked_inputs(simulation, inputs, steps), self._stepper
         if until_stopped:
             steps = steps if needs_a_step(simulation) else 0
+            stepper.warned_of_failures = False
             fields = (*default_fields(self), "stopped") if fields is None else fields
         limit = simulation.clock.steps + steps
 
