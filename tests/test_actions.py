@@ -187,6 +187,14 @@ def test_every_delayed_action_comes_once_and_on_time_even_on_the_ends_of_steps(m
     assert_close(world.positions[:, 2], -G / 2 * 2.05**2)
 
 
+def test_an_action_that_is_due_at_the_end_of_a_step_shows_in_that_step(make_world):
+    waits = np.arange(1, 8)
+    world, _ = clocks(make_world, [0.35] * 7, 0.1 * waits - 0.05)
+    for step in range(1, 11):
+        world.step()
+        assert_array_equal(world.state["stamps"][:, 0] > 0, step >= 3 + waits)
+
+
 def test_a_delay_that_cannot_be_kept_marks_its_body(make_world):
     world, event = clocks(make_world, [0.2] * 5, [-1, 0, 0, 5, 0])
     world.state["wait"][1:3] = np.nan, np.inf
@@ -237,6 +245,15 @@ def test_an_action_wakes_a_sleeper_and_leaves_the_motion_of_anchored_bodies(make
     assert_array_equal(world.state["level"], -1)
 
 
+def test_a_sleeper_that_an_action_moves_is_awake_for_a_whole_new_wait(make_world):
+    world = make_world(method="rk4", fixed_dt=0.1, sleeping=bp.Sleep(100, 1, 0.27))
+    world.add_state("level", 0.95)
+    world.add()
+    world.add_event(alarm, action=lambda state: {"positions": (0, 0, 0)})
+    asleep = [(world.step(), world.asleep[0])[1] for _ in range(14)]
+    assert asleep[8:] == [True, False, False, False, False, True]
+
+
 def test_a_terminal_event_acts_and_then_freezes(make_world):
     world = make_world(method="rk4", fixed_dt=0.1)
     world.add_state("level", -1.0)
@@ -249,6 +266,34 @@ def test_a_terminal_event_acts_and_then_freezes(make_world):
 
 def note(state):
     return {"noted": state.noted + 1}
+
+
+@bp.jit
+def sphere(state):
+    return np.linalg.norm(state.positions, axis=1) - state.level
+
+
+@bp.jit
+def twin_sphere(state):
+    return (state.positions**2).sum(axis=1) - state.level**2
+
+
+def test_rounding_neither_hides_a_crossing_nor_doubles_it(make_world, rng):
+    directions = rng.normal(size=(2000, 3))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    times = 0.2 - np.geomspace(1e-9, 0.05, 2000)  # so what is left of a step may be all rounding
+    world = make_world(method="rk4", fixed_dt=0.1, gravity=NO_GRAVITY)
+    world.add_state("level", 7e6)
+    world.add_state("noted")
+    world.add(positions=directions * (7e6 + 0.1 * times[:, None]), linear_velocities=directions * -0.1)
+    acting, twin = (
+        world.add_event(sphere, action=note, repeat=True),
+        world.add_event(twin_sphere, repeat=True),
+    )
+    world.step(3)
+    for event in (acting, twin):
+        assert_array_equal(event.counts, 1)
+        assert_close(event.times, times, 1e-7)
 
 
 def test_damping_under_euler_lasts_only_as_long_as_each_part_of_a_step(make_world):
@@ -277,6 +322,19 @@ def test_an_action_in_the_step_of_an_impact_takes_nothing_from_the_bounce(make_w
     energies = world.kinetic_energies + G * world.positions[:, 2]
     assert_allclose(energies, 0.64 * G, rtol=0.03 if method == "euler" else 0.002)
     assert_allclose(world.impact_speeds, G * arrival, rtol=0.02)
+
+
+def test_an_action_just_before_the_end_of_a_step_leaves_a_true_contact_force(make_world):
+    world = make_world(method="rk4", fixed_dt=0.01)
+    world.add_plane(point=(0, 0, 0.1), restitution=0.8)
+    world.add_state("level")
+    world.add_state("noted")
+    world.add(
+        positions=(0, 0, 0.1 + 1e-16), linear_velocities=(1, 0, 0), level=0.05 - np.geomspace(1e-16, 5e-3, 30)
+    )
+    world.add_event(alarm, action=note)
+    world.step(5)
+    assert_close(world.contact_forces, (-0.5 * G, 0, G), 1e-3)
 
 
 def test_a_body_that_an_action_turns_back_never_touches_the_plane(make_world):

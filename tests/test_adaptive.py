@@ -131,11 +131,13 @@ def test_a_parachute_that_opens_at_speed_needs_no_chosen_step(make_world):
 def test_two_crossings_in_what_could_be_one_substep_are_both_found(make_world):
     world = make_world(method="adaptive", fixed_dt=10)
     speeds = np.linspace(46, 49, 7)
-    world.add(linear_velocities=np.outer(speeds, (0, 0, 1)))
+    world.add(count=7)
+    world.step(2)  # by now a substep is the whole step
+    world.positions, world.linear_velocities = (0, 0, 0), np.outer(speeds, (0, 0, 1))
     event = world.add_event(height, repeat=True)
     world.step()
     assert_array_equal(event.counts, 2)
-    assert_close(event.times, (speeds + np.sqrt(speeds**2 - 2 * 9.81 * 100)) / 9.81)
+    assert_close(event.times - 20, (speeds + np.sqrt(speeds**2 - 2 * 9.81 * 100)) / 9.81)
 
 
 def test_a_body_that_cannot_meet_the_tolerance_is_marked_and_leaves_the_rest_alone(make_world):

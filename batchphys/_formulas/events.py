@@ -13,6 +13,7 @@ from .._trace.ops import (
     Tree,
     any_of,
     converted,
+    copysign,
     count_up,
     mapped,
     maximum,
@@ -74,9 +75,9 @@ class Course(NamedTuple):
             landing.impact_speed > 0,
         )
 
-    def search(self, search: Search, cubic_path: bool, has_planes: bool, recedes: Mask = False) -> Found:
-        """Return what `Search.run` does. A body `recedes` if it starts by moving away from zero."""
-        hops = self.flies & ((search.values.start == 0) | recedes)
+    def search(self, search: Search, cubic_path: bool, has_planes: bool, hops: Mask = False) -> Found:
+        """Return what `Search.run` does. One that starts on zero, or `hops`, needs a curved path."""
+        hops = self.flies & ((search.values.start == 0) | hops)
         flight = self.flight if cubic_path else self.flight.curved(hops)
         return search.run(flight, self.end if has_planes else None, self.arrival)
 
@@ -123,9 +124,15 @@ class Finder:
             ]
             if dense:
                 only_when(any_of(armed), dense.complete)
-            missed = _Crossing(math.inf, course.end, False)
+            missed, hops = _Crossing(math.inf, course.end, False), False
+            if self._watches.acting and not self._cubic_path:
+                # On the line, an action could see its body still moving away. All events share one path.
+                hops = any_of(
+                    mask & self._recedes(event, values, course)
+                    for mask, event, values in zip(armed, events, all_values, strict=True)
+                )
             found = [
-                when(mask, functools.partial(self._locate, event, values, course, dense), missed)
+                when(mask, functools.partial(self._locate, event, values, course, hops, dense), missed)
                 for event, values, mask in zip(events, all_values, armed, strict=True)
             ]
             return self._settle(course, all_values, found)
@@ -161,6 +168,13 @@ class Finder:
         )
         return self._span.at(functools.reduce(minimum, limits))
 
+    def _recedes(self, event: Watch, values: Values, course: Course) -> Mask:
+        """Say whether the body starts on an event's zero, or by moving away from it."""
+        drift = self._watches.drift(
+            self._columns, event, course.flight.start, self._span.first, self._h, False
+        )
+        return (values.start == 0) | (drift * values.start > 0)
+
     def _node(self, index: Real) -> Real:
         return self._memory.lookup(SAMPLE_NODES, 1, base=index, dtype=WIDE)[0]
 
@@ -193,7 +207,9 @@ class Finder:
             for event, values in zip(events, all_values, strict=True)
         )
 
-    def _locate(self, event: Watch, values: Values, course: Course, dense: DenseOutput | None) -> _Crossing:
+    def _locate(
+        self, event: Watch, values: Values, course: Course, hops: Mask, dense: DenseOutput | None
+    ) -> _Crossing:
         def value(path: Passage, fraction: Real) -> Real:
             return converted(self._value(event, self._state_at(dense or path, fraction), fraction), WIDE)
 
@@ -205,11 +221,7 @@ class Finder:
         # To go on from a crossing, or to meet a tolerance, a polynomial's root is not enough.
         exact = value if dense or self._watches.acting else None
         search = Search(_widened(values), event.direction, self._dtype, sample, exact)
-        recedes = False
-        if self._watches.acting and not self._cubic_path:  # on the line, an action could see it moving away
-            start = course.flight.start, self._span.first
-            recedes = self._watches.drift(self._columns, event, *start, self._h, False) * values.start > 0
-        found = _widened(course).search(search, self._cubic_path, self._has_planes, recedes)
+        found = _widened(course).search(search, self._cubic_path, self._has_planes, hops)
         return _Crossing(found.fraction, self._state_at(dense or found.path, found.place), found.in_flight)
 
     def _settle(self, course: Course, all_values: tuple[Values, ...], found: list[_Crossing]) -> Cut:
@@ -228,8 +240,11 @@ class Finder:
         fired, stops, cannot_wait = [], False, False
         for event, values, crossing in zip(watches.events, all_values, found, strict=True):
             with_cut = abs(crossing.fraction - cut.fraction) <= together
-            if watches.acting:  # rounding may put the body past this zero, where it would never be found
-                passed = self._value(event, cut.state, cut.fraction) * values.start < 0
+            if (
+                watches.acting
+            ):  # rounding may put the body on or past this zero, where it would never be found
+                there = self._value(event, cut.state, cut.fraction)
+                passed = (values.start != 0) & (there * copysign(1.0, values.start) <= 0)
                 with_cut = with_cut | (passed & (crossing.fraction > cut.fraction))
             fires = (crossing.fraction <= 1) & ((crossing.fraction <= cut.fraction) | with_cut)
             left = select(with_cut, cut, crossing)
