@@ -25,12 +25,11 @@ from .._trace.ops import (
     where,
 )
 from . import actions, repeats
-from .algebra import Vector
 from .columns import TracedColumns
-from .crossing import Found, Passage, Search, Values, is_on_zero, nudged
+from .course import Course
+from .crossing import Passage, Search, Values, is_on_zero, nudged
 from .instant import Span, step_length
 from .interpolation import NODES
-from .landing import Landing
 from .methods.problem import DenseOutput
 from .stopping import Failure, fail, stop
 from .transform import MOTION_FIELDS, Motion
@@ -39,47 +38,6 @@ from .watches import Watch, Watches
 SAMPLE_NODES = "sample_nodes"  # a float64 table of `NODES`
 SHORTEST_WITH_PLANES = 1e-6  # of a step; contact divides by a substep's length
 _SAME_INSTANT = 2 / 3  # a power of the precision: crossings this near, as a share of a substep, fire together
-
-
-class Course(NamedTuple):
-    """How a body got through a step, as events see it."""
-
-    flight: Passage  # if it reached a plane, as if there had been none
-    end: Motion
-    arrival: Real
-    flies: Mask  # whether `flight` is the method's own step
-    struck: Mask = False  # whether an impact made its velocities jump
-
-    @classmethod
-    def of(
-        cls,
-        start: Motion,
-        end: Motion,
-        slopes: Vector,
-        landing: Landing | None,
-        moving: Mask,
-        cubic_path: bool,
-    ) -> "Course":
-        """Return the course of a step, given what the method and the planes did."""
-        if landing is None:
-            return cls(Passage(start, end, slopes, moving & cubic_path), end, 0.0, moving)
-        start, end = landing.quieted(start, end)
-        arrives = landing.arrival > 0
-        flies = moving & (arrives | (landing.speed_noise <= 0))
-        flown = select(arrives, landing.flight._replace(extra=end.extra), end)
-        return cls(
-            Passage(start, flown, slopes, flies & cubic_path),
-            end,
-            landing.arrival,
-            flies,
-            landing.impact_speed > 0,
-        )
-
-    def search(self, search: Search, cubic_path: bool, has_planes: bool, hops: Mask = False) -> Found:
-        """Return what `Search.run` does. One that starts on zero, or `hops`, needs a curved path."""
-        hops = self.flies & ((search.values.start == 0) | hops)
-        flight = self.flight if cubic_path else self.flight.curved(hops)
-        return search.run(flight, self.end if has_planes else None, self.arrival)
 
 
 class Cut(NamedTuple):
@@ -240,9 +198,8 @@ class Finder:
         fired, stops, cannot_wait = [], False, False
         for event, values, crossing in zip(watches.events, all_values, found, strict=True):
             with_cut = abs(crossing.fraction - cut.fraction) <= together
-            if (
-                watches.acting
-            ):  # rounding may put the body on or past this zero, where it would never be found
+            if watches.acting:
+                # Rounding may put the body on or past this zero, where it would never be found.
                 there = self._value(event, cut.state, cut.fraction)
                 passed = (values.start != 0) & (there * copysign(1.0, values.start) <= 0)
                 with_cut = with_cut | (passed & (crossing.fraction > cut.fraction))

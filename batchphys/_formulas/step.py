@@ -9,8 +9,9 @@ from .algebra import ZERO, Vector
 from .body import Loads
 from .columns import TracedColumns
 from .contact.resolve import RESULTS, resolve_contact
+from .course import Course
 from .crossing import Passage
-from .events import Course, Cut, Finder
+from .events import Cut, Finder
 from .flight import Start, carry_kinematic, first_loads, integrate, read_start, write_extra
 from .instant import WHOLE_STEP, Span
 from .landing import NO_LANDING, Landing

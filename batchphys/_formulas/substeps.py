@@ -17,7 +17,7 @@ from .variant import Variant
 
 MOST_ACTIONS = 100  # of one body in one step; any more is taken for chatter that will never end
 _NO_PROGRESS = 1e-6  # of a step; with error control, steps are long, and only actions this close are counted
-_TIME_ULPS = 4  # how far rounding can move a time that is the sum of a crossing's and a delay
+_TIME_ROUNDING = 4 * float(np.finfo(WIDE).eps)  # of a time that is the sum of a crossing's and a delay
 
 
 class Attempt(NamedTuple):
@@ -36,9 +36,7 @@ def cover_step(
     """Call `take` with what is left of the step before any delayed action, until nothing is left."""
     memory, watches, adaptive = columns.memory, variant.watches, variant.integrator.controls_error
     acting = watches.acting if watches else ()
-    rounding = (time_in_step(memory, 0.0) / step_length(memory) + 1.0) * (
-        _TIME_ULPS * float(np.finfo(WIDE).eps)
-    )
+    rounding = (time_in_step(memory, 0.0) / step_length(memory) + 1.0) * _TIME_ROUNDING
     sliver = maximum(rounding, SHORTEST_WITH_PLANES) if variant.contact else rounding
 
     def substep(state: tuple[Attempt, Real, Real]) -> tuple[tuple[Attempt, Real, Real], Mask]:

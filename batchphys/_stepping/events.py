@@ -7,8 +7,8 @@ import numpy as np
 
 from .._backends.rows import allocate_rows
 from .._formulas.algebra import Vector
+from .._formulas.course import Course
 from .._formulas.crossing import Passage, Search, Values, is_on_zero, nudged
-from .._formulas.events import Course
 from .._formulas.interpolation import NODES
 from .._formulas.landing import NO_LANDING
 from .._formulas.step import LANDING, SLOPES
