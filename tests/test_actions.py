@@ -113,6 +113,63 @@ def test_a_ball_that_comes_to_rest_is_marked_and_never_falls_through(make_world,
     assert not world.failed.any() and not world.events["floor"].counts.any()
 
 
+NORMAL = np.array([0.6, 0, 0.8])
+
+
+def table(state):
+    """The height and the speed of a sloping table that shakes."""
+    return 0.05 * np.sin(10 * state.time), 0.5 * np.cos(10 * state.time)
+
+
+def off_the_table(state):
+    approach = state.linear_velocities @ NORMAL - table(state)[1]
+    return {"linear_velocities": state.linear_velocities - 1.5 * approach[:, None] * NORMAL}
+
+
+@pytest.mark.filterwarnings("ignore::batchphys.FailureWarning")
+def test_no_ball_falls_through_a_slope_that_shakes(make_world, backend):
+    world = make_world(method="rk4", fixed_dt=0.05)
+    world.add(positions=np.outer(np.linspace(0.05, 0.1, 200 if backend == "numba" else 3), NORMAL))
+    gap = bp.jit(lambda state: state.positions @ NORMAL - table(state)[0])
+    event = world.add_event(gap, direction=-1, action=off_the_table, repeat=True)
+    assert world.run_until_stopped(2) and (world.failures == "chatter").all()
+    assert_close(world.positions @ NORMAL, 0.05 * np.sin(10 * event.times))
+
+
+@pytest.mark.filterwarnings("ignore::batchphys.FailureWarning")
+def test_nor_one_that_starts_at_rest_or_is_restarted_there(make_world):
+    world = balls(make_world, [0, 1e-3], 0.5)
+    for _ in range(2):
+        world.step(2)
+        assert world.failures.tolist() == ["chatter"] * 2
+        assert_close(world.positions, 0)
+        world.set(world.failed)
+
+
+def test_a_tank_that_an_action_shuts_off_is_never_drawn_below_empty(make_world):
+    world = make_world(method="rk4", fixed_dt=0.1)
+    world.add_state("flow", 1.0)
+    world.add_state("fuel", 0.25, bp.jit(lambda state: -state.flow))
+    world.add()
+    empty = world.add_event(bp.jit(lambda state: state.fuel), action=lambda state: {"flow": 0}, repeat=True)
+    world.step(5)
+    world.set(flow=1)
+    world.step(5)
+    assert empty.counts.tolist() == [2] and not world.state["flow"].any()
+    assert_close(world.state["fuel"], 0)
+
+
+def test_a_crossing_is_not_hidden_by_a_path_that_an_action_cuts_off(make_world):
+    world = make_world(method="rk4", fixed_dt=1)
+    world.add_state("level", 0.5)
+    world.add(linear_velocities=(0, 0, 5))
+    world.add_event(alarm, action=lambda state: {"linear_velocities": (0, 0, 50)})
+    gate = world.add_event(bp.jit(lambda state: state.positions[:, 2] - 1), direction=1)
+    world.step()
+    assert_close(gate.times, (5 - np.sqrt(25 - 2 * G)) / G)
+    assert_close(world.positions[:, 2], 2.5 - G / 8 + 25 - G / 8)
+
+
 @bp.jit
 def spring(state, loads):
     loads.forces -= state.stiffness[:, None] * state.positions
@@ -335,6 +392,22 @@ def test_an_action_just_before_the_end_of_a_step_leaves_a_true_contact_force(mak
     world.add_event(alarm, action=note)
     world.step(5)
     assert_close(world.contact_forces, (-0.5 * G, 0, G), 1e-3)
+
+
+def test_a_wall_that_is_reached_just_after_an_impact_acts_on_time_and_once(make_world):
+    world = make_world(method="rk4", fixed_dt=0.01)
+    world.add_plane(friction=0, restitution=0.8)
+    times = np.linspace(0.45, 0.46, 23)  # the ball lands at 0.4515 s
+    world.add(positions=np.column_stack((-times, 0 * times, 1 + 0 * times)), linear_velocities=(1, 0, 0))
+    wall = world.add_event(
+        bp.jit(lambda state: state.positions[:, 0]),
+        action=lambda state: {"linear_velocities": state.linear_velocities * (-1, 1, 1)},
+        repeat=True,
+    )
+    world.step(50)
+    assert_array_equal(wall.counts, 1)
+    assert_close(world.positions[:, 0], times - 0.5, 1e-7)
+    assert_allclose(world.kinetic_energies - 0.5 + G * world.positions[:, 2], 0.64 * G, rtol=0.002)
 
 
 def test_a_body_that_an_action_turns_back_never_touches_the_plane(make_world):

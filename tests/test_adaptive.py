@@ -180,6 +180,20 @@ def test_controllers_loads_damping_locks_and_anchored_bodies(make_world):
     assert_close(past.times[3], 0.75)
 
 
+def test_batches_follow_the_time_that_steps_take_so_that_ctrl_c_is_prompt(make_world, monkeypatch):
+    world, batches = make_world(method="adaptive"), []
+    world.add()
+    world.step()
+    (plan,) = world._stepper._plans.values()
+    clock, run = iter(range(10**6)), plan.run
+    monkeypatch.setattr("time.perf_counter", lambda: next(clock))  # each batch takes a second
+    monkeypatch.setattr(
+        plan, "run", lambda count, steps, first: (batches.append(steps), run(count, steps, first))
+    )
+    world.step(5, progress=False)
+    assert batches == [1] * 5
+
+
 def test_prepare_gives_the_same_bits(make_world, rng):
     bodies, worlds = tumbling(rng, 5), [make_world(method="adaptive") for _ in range(2)]
     worlds[0]._stepper.prepare(later_features=True)

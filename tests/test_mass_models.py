@@ -165,6 +165,15 @@ def test_a_mass_that_runs_out_marks_its_body_and_touches_no_other(make_world, me
     assert not world.positions[2:].any()
 
 
+def test_a_burn_that_an_action_ends_in_time_is_no_failure(make_world):
+    world = rockets(make_world, fixed_dt=0.5)
+    world.add(masses=1, fuel=[1, 3])
+    world.add_event(bp.jit(lambda state: state.fuel), action=lambda state: {"rate": 0})
+    world.step(2)
+    assert not world.failed.any()
+    assert_close(world.masses, 1)
+
+
 def test_a_mass_that_runs_out_does_not_spread_along_a_spring(make_world):
     world = make_world(method="rk4", fixed_dt=0.1)
     world.add(masses=[0.25, 10], positions=[(0, 0, 0), (1, 0, 0)])

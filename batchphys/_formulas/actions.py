@@ -63,8 +63,11 @@ def act(
     for event, fires in zip(watches.acting, fired, strict=True):
         if event.is_delayed:
             busy.append(_act_while_due(columns, watches, event, fraction, sliver))
-        else:
-            only_when(fires, functools.partial(_apply, columns, watches, event, fraction, h), rare=True)
+            continue
+        apply = functools.partial(_apply, columns, watches, event, fraction)
+        if event.repeats:
+            apply = functools.partial(repeats.watch_action, columns, watches, event, apply, fraction, h)
+        only_when(fires, apply, rare=True)
     return any_of(busy)
 
 
@@ -77,7 +80,7 @@ def _act_while_due(
 
     def apply_first(nothing: tuple[()]) -> tuple[tuple[()], Mask]:
         _swap_first(columns, event, _first_due(columns, event), math.inf)
-        _apply(columns, watches, event, fraction, None)
+        _apply(columns, watches, event, fraction)
         return nothing, is_due()
 
     any_due = is_due()
@@ -85,22 +88,15 @@ def _act_while_due(
     return any_due
 
 
-def _apply(columns: TracedColumns, watches: Watches, event: Watch, fraction: Real, h: Real | None) -> None:
-    """`h` is None unless the body is at the event's crossing."""
+def _apply(columns: TracedColumns, watches: Watches, event: Watch, fraction: Real) -> None:
     assert event.action
-    before = columns.motion(watches.extra_fields)
-    fields = event.action.setter.fields(columns.memory, watches.instant(columns, before, fraction))
+    instant = watches.instant(columns, columns.motion(watches.extra_fields), fraction)
+    fields = event.action.setter.fields(columns.memory, instant)
     if "quaternions" in fields:
         fields["quaternions"] = rotation.normalised(fields["quaternions"])
     anchored = columns.scalar("anchored")
     for name, values in fields.items():
         columns.write(name, select(anchored & (name in MOTION_FIELDS), columns.vector(name), Vector(values)))
-    if fields.keys().isdisjoint(MOTION_FIELDS):
-        return
-    if columns.in_use("asleep"):
+    if columns.in_use("asleep") and not fields.keys().isdisjoint(MOTION_FIELDS):
         columns.write("asleep", (False,))
         columns.write("sleep_timers", (0.0,))
-    if event.repeats and h is not None:
-        repeats.note_action(
-            columns, watches, event, (before, columns.motion(watches.extra_fields)), fraction, h
-        )

@@ -28,10 +28,10 @@ def most_substeps(columns: TracedColumns) -> Real:
     return columns.memory.lookup(MOST_SUBSTEPS, 1, dtype=WIDE)[0]
 
 
-def first_part(columns: TracedColumns, span: Span, limit: Real) -> Span:
-    """Return the first of the equal substeps that would cover a span, but end it by `limit`."""
+def first_part(columns: TracedColumns, span: Span) -> Span:
+    """Return the first of the equal substeps that would cover a span."""
     parts = -floor(-span.length * step_length(columns.memory) / size(columns))
-    return Span(span.first, minimum(where(parts > 1, span.first + span.length / parts, span.last), limit))
+    return Span(span.first, where(parts > 1, span.first + span.length / parts, span.last))
 
 
 def judge(columns: TracedColumns, span: Span, solution: Solution, retried: Mask) -> Mask:

@@ -13,7 +13,6 @@ from .._trace.ops import (
     Tree,
     any_of,
     converted,
-    copysign,
     count_up,
     mapped,
     maximum,
@@ -45,11 +44,12 @@ class Cut(NamedTuple):
 
     reached: Real  # the fraction of the step
     fired: tuple[Mask, ...] = ()  # for each event that has an action
-    before_impact: Mask = False  # whether it was set back to before it reached a plane
+    undone: Mask = False  # whether it was set back to before any plane pushed it
+    limit: Real = math.inf  # if the span is to be taken again, the fraction of the step at which to end it
 
-    def unfired(self, reached: Real) -> "Cut":
+    def again(self, reached: Real, limit: Real) -> "Cut":
         """Return one in which nothing has happened."""
-        return Cut(reached, (False,) * len(self.fired))
+        return Cut(reached, (False,) * len(self.fired), False, limit)
 
 
 class _Crossing(NamedTuple):
@@ -67,9 +67,12 @@ class Finder:
         self._columns, self._watches, self._span = columns, watches, span
         self._cubic_path, self._has_planes = cubic_path, has_planes
         self._memory, self._dtype = columns.memory, columns.memory.trace.dtype
-        self._h = step_length(self._memory) * span.length
+        self._h, self._restarted = step_length(self._memory) * span.length, columns.scalar("restarted")
+        self._together = float(np.finfo(self._dtype).eps) ** _SAME_INSTANT if watches.acting else 0.0
+        if watches.acting and has_planes:
+            self._together = maximum(self._together, SHORTEST_WITH_PLANES / span.length)
 
-    def find(self, course: Course, watched: Mask, dense: DenseOutput | None = None) -> Cut:
+    def find(self, course: Course, watched: Mask, retried: Mask, dense: DenseOutput | None) -> Cut:
         """Keep a `watched` body's crossings, and set it back to the first that stops it or acts on it."""
         events, all_values = self._watches.events, self._values(course)
         crosses = [
@@ -93,9 +96,10 @@ class Finder:
                 when(mask, functools.partial(self._locate, event, values, course, hops, dense), missed)
                 for event, values, mask in zip(events, all_values, armed, strict=True)
             ]
-            return self._settle(course, all_values, found)
+            return self._settle(course, all_values, found, retried)
 
-        uncut = Cut(self._span.last, (False,) * len(self._watches.acting))
+        never = self._memory.trace.symbol(math.inf, WIDE)
+        uncut = Cut(self._span.last, (False,) * len(self._watches.acting), False, never)
         return when(any_of(crosses), locate_and_record, uncut, rare=True)
 
     def before_second_crossing(self, path: Passage) -> Real:
@@ -128,7 +132,7 @@ class Finder:
 
     def _recedes(self, event: Watch, values: Values, course: Course) -> Mask:
         """Say whether the body starts on an event's zero, or by moving away from it."""
-        drift = self._watches.drift(
+        drift, _ = self._watches.drift(
             self._columns, event, course.flight.start, self._span.first, self._h, False
         )
         return (values.start == 0) | (drift * values.start > 0)
@@ -159,7 +163,7 @@ class Finder:
 
         ends = ((start, 0.0), (course.flight.end, 1.0), (course.end, 1.0))
         plain = tuple(Values(*(self._value(event, *end) for end in ends), False) for event in events)  # type: ignore[call-arg]
-        all_values = when(columns.scalar("restarted"), after_restart, plain, rare=True)
+        all_values = when(self._restarted, after_restart, plain, rare=True)
         return tuple(
             repeats.from_zero(columns, event, values) if event.repeats else values
             for event, values in zip(events, all_values, strict=True)
@@ -182,51 +186,83 @@ class Finder:
         found = _widened(course).search(search, self._cubic_path, self._has_planes, hops)
         return _Crossing(found.fraction, self._state_at(dense or found.path, found.place), found.in_flight)
 
-    def _settle(self, course: Course, all_values: tuple[Values, ...], found: list[_Crossing]) -> Cut:
+    def _settle(
+        self, course: Course, all_values: tuple[Values, ...], found: list[_Crossing], retried: Mask
+    ) -> Cut:
+        """Decide which crossings happen, keep them, and leave the body at the first that cuts its span."""
         columns, watches, span = self._columns, self._watches, self._span
         cut = _Crossing(self._memory.trace.symbol(math.inf, WIDE), course.end, False)
         for event, crossing in zip(watches.events, found, strict=True):
-            # No state lies part of the way through an impact, so an action then waits for the span's end.
-            cuts = event.terminal or (bool(event.action) and (crossing.in_flight | not_(course.struck)))
+            cuts = event.terminal or not_(_in_impact(event, crossing, course)) & bool(event.action)
             cut = select(cuts & (crossing.fraction < cut.fraction), crossing, cut)
-        is_cut, together = cut.fraction <= 1, 0.0
+        passed, limit = [False] * len(found), math.inf
         if watches.acting:
-            together = float(np.finfo(self._dtype).eps) ** _SAME_INSTANT
-            together = maximum(together, SHORTEST_WITH_PLANES / span.length) if self._has_planes else together
-        reached = where(cut.fraction + together < 1, span.at(cut.fraction), span.last)
+            passed = [self._has_passed(*x, cut) for x in zip(watches.events, all_values, strict=True)]
+            limit = self._shorter_span(course, found, passed, cut, retried)
+        again = limit < 1
+        reached = where(cut.fraction + self._together < 1, span.at(cut.fraction), span.last)
 
         fired, stops, cannot_wait = [], False, False
-        for event, values, crossing in zip(watches.events, all_values, found, strict=True):
-            with_cut = abs(crossing.fraction - cut.fraction) <= together
-            if watches.acting:
-                # Rounding may put the body on or past this zero, where it would never be found.
-                there = self._value(event, cut.state, cut.fraction)
-                passed = (values.start != 0) & (there * copysign(1.0, values.start) <= 0)
-                with_cut = with_cut | (passed & (crossing.fraction > cut.fraction))
-            fires = (crossing.fraction <= 1) & ((crossing.fraction <= cut.fraction) | with_cut)
-            left = select(with_cut, cut, crossing)
-            record = functools.partial(self._record, event, values, crossing, left)
-            refused = when(fires, record, False)
-            cannot_wait = (refused & event.is_delayed) | cannot_wait
+        for event, values, crossing, past in zip(watches.events, all_values, found, passed, strict=True):
+            # Rounding may put the body on or past a later zero, where that would never be found.
+            with_cut = abs(crossing.fraction - cut.fraction) <= self._together
+            with_cut = with_cut | (past & (crossing.fraction > cut.fraction))
+            fires = (crossing.fraction <= 1) & ((crossing.fraction <= cut.fraction) | with_cut) & not_(again)
+            record = functools.partial(
+                self._record, event, values, course, crossing, select(with_cut, cut, crossing)
+            )
+            cannot_wait = (when(fires, record, False) & event.is_delayed) | cannot_wait
             stops = (fires & event.terminal) | stops
             fired += [fires] if event.action else []
 
         if watches.acting or any(event.terminal for event in watches.events):
-            only_when(is_cut, lambda: columns.write_fields(columns.by_field(cut.state, watches.extra_fields)))
+            state = columns.by_field(select(again, course.flight.start, cut.state), watches.extra_fields)
+            only_when((cut.fraction <= 1) | again, lambda: columns.write_fields(state))
+        only_when(again, lambda: columns.write("restarted", (self._restarted,)))
         only_when(stops, lambda: stop(columns, reached))
         fail(columns, cannot_wait, float(Failure.DELAY), reached)
-        return Cut(reached, tuple(fired), is_cut & cut.in_flight & self._has_planes)
+        undone = ((cut.fraction <= 1) & cut.in_flight & self._has_planes) | again
+        return Cut(where(again, span.first, reached), tuple(fired), undone, span.at(limit))
 
-    def _record(self, event: Watch, values: Values, crossing: _Crossing, left: _Crossing) -> Mask:
+    def _has_passed(self, event: Watch, values: Values, cut: _Crossing) -> Mask:
+        there = self._value(event, cut.state, cut.fraction)
+        crossed = Values(values.start, there, there, False).may_cross(event.direction)
+        return crossed & (values.start != 0) & (cut.fraction <= 1) & event.is_armed(self._columns)
+
+    def _shorter_span(
+        self, course: Course, found: list[_Crossing], passed: list[Mask], cut: _Crossing, retried: Mask
+    ) -> Real:
+        """Return the fraction of the span at which to end another try at it, or infinity."""
+        # A crossing before the cut can be hidden by one after it, on a path that the body does not take.
+        hidden = any_of(past & (crossing.fraction > 1) for past, crossing in zip(passed, found, strict=True))
+        limit = where(hidden & not_(retried), cut.fraction, math.inf)
+        for event, crossing in zip(self._watches.events, found, strict=True):
+            arrival = converted(course.arrival, WIDE)
+            between = maximum((arrival + crossing.fraction) * 0.5, arrival + self._together)
+            late = _in_impact(event, crossing, course) & (crossing.fraction <= cut.fraction)
+            limit = where(late, minimum(limit, between), limit)
+        return where(limit + self._together < 1, limit, math.inf)
+
+    def _record(
+        self, event: Watch, values: Values, course: Course, crossing: _Crossing, left: _Crossing
+    ) -> Mask:
         """Keep a crossing, which the body has `left` from. Return whether its action cannot be scheduled."""
-        columns, watches = self._columns, self._watches
-        instant = watches.instant(columns, crossing.state, self._span.at(crossing.fraction))
+        columns, watches, span = self._columns, self._watches, self._span
+        instant = watches.instant(columns, crossing.state, span.at(crossing.fraction))
         columns.write(event.field("times"), (instant.time,))
         for name in (*MOTION_FIELDS, *watches.extra_fields, *watches.steady_fields):
             columns.write(event.field(name), instant.vector(name))
         if event.repeats:
-            repeats.note_crossing(columns, watches, event, values, left.state, self._span.at(left.fraction))
+            repeats.note_crossing(columns, watches, event, values, left.state, span.at(left.fraction))
+        if event.repeats and event.action:
+            starts = (crossing.fraction == 0) & not_(values.restarted)
+            repeats.note_start_on_zero(columns, watches, event, course, starts, span.last, self._h)
         return event.is_delayed and actions.schedule(columns, event, instant)
+
+
+def _in_impact(event: Watch, crossing: _Crossing, course: Course) -> Mask:
+    """No state lies part of the way through an impact, so a body cannot go on from such a crossing."""
+    return course.struck & not_(crossing.in_flight) & bool(event.action)
 
 
 def _widened(tree: Tree) -> Tree:

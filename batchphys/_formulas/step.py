@@ -3,6 +3,7 @@
 import functools
 import math
 
+from .._trace.operations import WIDE
 from .._trace.ops import Mask, leaves, not_, only_when, select, when
 from . import error_control, substeps
 from .algebra import ZERO, Vector
@@ -24,6 +25,7 @@ from .transform import Motion
 from .variant import Variant
 
 SLOPES, LANDING = "slopes", "landing"  # what events that are found in Python are told
+_SHORTEST_BURN = 1e-3  # of a step; a mass that runs out within this has no action to save it
 
 
 def step(columns: TracedColumns, variant: Variant) -> None:
@@ -39,7 +41,7 @@ def step(columns: TracedColumns, variant: Variant) -> None:
         only_when(not_(stopped), lambda: _advance(read_start(columns, variant, WHOLE_STEP, False)))
 
 
-def _advance(start: Start) -> Cut:
+def _advance(start: Start, retried: Mask = False) -> Cut:
     sleeper = _doze(start)
     held = select(sleeper.resting, start.motion._replace(velocity=ZERO, spin=ZERO), start.motion)
     modelled = first_loads(start, held)
@@ -48,39 +50,47 @@ def _advance(start: Start) -> Cut:
     slopes, landing, massless = _move(start, sleeper, moving, held, modelled)
     carry_kinematic(start)
     sleeper.write_rest(resting)
-    fail(start.columns, massless, float(Failure.MASS), start.span.first)
-    return _watch(start, moving, not_(start.stopped | massless), slopes, landing)
+    span = start.span
+    # An action may yet stop the burn before the mass runs out, and a shorter span would find it.
+    too_long = massless & (span.length > _SHORTEST_BURN) & start.variant.has_substeps
+    fail(start.columns, massless & not_(too_long), float(Failure.MASS), span.first)
+    cut = _watch(start, moving, not_(start.stopped | massless), retried, slopes, landing)
+    return select(too_long, cut.again(span.first, span.at(0.5)), cut)
 
 
-def _substep(columns: TracedColumns, variant: Variant, span: Span, _: Attempt) -> Attempt:
+def _substep(columns: TracedColumns, variant: Variant, span: Span, last: Attempt) -> Attempt:
     """Advance through a span, or as far as an action."""
-    untouched = {name: columns.vector(name) for name in RESULTS if variant.contact and columns.in_use(name)}
-    cut = _advance(read_start(columns, variant, span, False))
-    only_when(cut.before_impact, lambda: columns.write_fields(untouched), rare=True)
+    names = (*RESULTS, "sleep_timers") if variant.contact else ()
+    untouched = {name: columns.vector(name) for name in names if columns.in_use(name)}
+    cut = _advance(read_start(columns, variant, span, False), last.cut.limit < 1)
+    only_when(cut.undone, lambda: columns.write_fields(untouched), rare=True)
     return Attempt(cut)
 
 
 def _attempt(columns: TracedColumns, variant: Variant, span: Span, last: Attempt) -> Attempt:
     """Try a substep of the body's own size, and keep it if it is good enough."""
-    start = read_start(columns, variant, error_control.first_part(columns, span, last.limit), False)
+    start, retried = (
+        read_start(columns, variant, error_control.first_part(columns, span), False),
+        last.cut.limit < 1,
+    )
     _, free = integrate(start, start.movable, start.motion, first_loads(start, start.motion))
     accurate = error_control.judge(columns, start.span, free, last.inaccurate)
-    limit = math.inf
+    limit = columns.memory.trace.symbol(math.inf, WIDE)
     if variant.watches:
         path = Passage(start.motion, free.end, free.slopes, True)
-        limit = select(accurate & (last.limit > 1), _finder(start).before_second_crossing(path), limit)
+        limit = select(accurate & not_(retried), _finder(start).before_second_crossing(path), limit)
 
     def keep() -> Cut:
         only_when(start.movable, lambda: columns.write_motion(free.end))
         write_extra(start, free.end, False)
         carry_kinematic(start)
         error_control.count_substep(columns)
-        return _watch(start, start.movable, True, free.slopes, NO_LANDING, free.dense)
+        return _watch(start, start.movable, True, retried, free.slopes, NO_LANDING, free.dense)
 
-    cut = when(accurate & (limit > 1), keep, last.cut.unfired(span.first))
+    cut = when(accurate & (limit > 1), keep, last.cut.again(span.first, limit))
     first_mass = select(span.first == 0, start.body.mass, last.first_mass)
     failure = error_control.failure(start.span, free.massless, start.body.mass / first_mass)
-    return Attempt(cut, not_(accurate), limit, first_mass, select(accurate, 0.0, failure))
+    return Attempt(cut, not_(accurate), first_mass, select(accurate, 0.0, failure))
 
 
 def _doze(start: Start) -> Wakeful:
@@ -133,6 +143,7 @@ def _watch(
     start: Start,
     moving: Mask,
     watched: Mask,
+    retried: Mask,
     slopes: Vector,
     landing: Landing,
     dense: DenseOutput | None = None,
@@ -145,4 +156,4 @@ def _watch(
         course = Course.of(
             start.stored, end, slopes, landing if variant.contact else None, moving, cubic_path
         )
-        return _finder(start).find(course, watched, dense)
+        return _finder(start).find(course, watched, retried, dense)

@@ -4,20 +4,18 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from .._trace.operations import WIDE
 from .._trace.ops import Mask, Real, maximum, minimum, not_, repeat, where
 from . import actions, error_control
 from .columns import TracedColumns
 from .events import SHORTEST_WITH_PLANES, Cut
-from .instant import Span, step_length, time_in_step
+from .instant import Span, step_length
+from .repeats import time_rounding
 from .stopping import Failure, fail
 from .variant import Variant
 
 MOST_ACTIONS = 100  # of one body in one step; any more is taken for chatter that will never end
 _NO_PROGRESS = 1e-6  # of a step; with error control, steps are long, and only actions this close are counted
-_TIME_ROUNDING = 4 * float(np.finfo(WIDE).eps)  # of a time that is the sum of a crossing's and a delay
 
 
 class Attempt(NamedTuple):
@@ -25,7 +23,6 @@ class Attempt(NamedTuple):
 
     cut: Cut
     inaccurate: Mask = False
-    limit: Real = math.inf  # the fraction of the step at which the next attempt must end
     first_mass: Real = 0.0  # at the start of the step
     failure: Real = 0.0
 
@@ -36,7 +33,7 @@ def cover_step(
     """Call `take` with what is left of the step before any delayed action, until nothing is left."""
     memory, watches, adaptive = columns.memory, variant.watches, variant.integrator.controls_error
     acting = watches.acting if watches else ()
-    rounding = (time_in_step(memory, 0.0) / step_length(memory) + 1.0) * _TIME_ROUNDING
+    rounding = time_rounding(columns)
     sliver = maximum(rounding, SHORTEST_WITH_PLANES) if variant.contact else rounding
 
     def substep(state: tuple[Attempt, Real, Real]) -> tuple[tuple[Attempt, Real, Real], Mask]:
@@ -45,8 +42,8 @@ def cover_step(
         if watches and (due := actions.next_due(columns, watches)) is not None:
             goal = maximum(due, first + sliver)
             goal = where(goal + sliver < 1, goal, 1.0)
-        attempt = take(Span(first, goal), last)
-        reached, fired, _ = attempt.cut
+        attempt = take(Span(first, minimum(goal, maximum(last.cut.limit, first + sliver))), last)
+        reached, fired, *_ = attempt.cut
         if watches and acting:
             h = minimum(step_length(memory), error_control.size(columns)) if adaptive else step_length(memory)
             with memory.trace.setting(label="events"):
@@ -68,5 +65,5 @@ def cover_step(
     repeat(
         memory.trace.symbol(active),
         substep,
-        (Attempt(Cut(zero, (False,) * len(acting)), limit=never), zero, zero),
+        (Attempt(Cut(zero, (False,) * len(acting), False, never)), zero, zero),
     )

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._trace.ops import Mask, Real, converted
+from .._trace.operations import WIDE
+from .._trace.ops import Mask, Real, converted, count_up
+from .algebra import Vector
 from .columns import TracedColumns
 from .instant import Fused, Instant, Setter, step_length
 from .mass import MassModels, instant_in_step
@@ -58,6 +60,7 @@ class Watches(NamedTuple):
     events: tuple[Watch, ...]
     extra_fields: tuple[str, ...]  # what has a derivative
     steady_fields: tuple[str, ...]  # what has none
+    derivatives: tuple[Fused, ...]  # those that are fused, which all are if any event acts
     mass_models: MassModels
 
     @property
@@ -78,18 +81,26 @@ class Watches(NamedTuple):
 
     def drift(
         self, columns: TracedColumns, event: Watch, motion: Motion, fraction: Real, h: Real, in_time: bool
-    ) -> Real:
-        """Return which way the function moves at the body's velocities, and perhaps `in_time` too.
+    ) -> tuple[Real, Real]:
+        """Return how far the function moves in a short while at the body's velocities, and the doubt in that.
 
-        `h` is about the length of a substep, in seconds and float64.
+        `in_time` moves the clock and the user's state too. `h` is about a substep, in seconds and float64.
         """
-        dtype = columns.memory.trace.dtype
-        dt = h * float(np.finfo(dtype).eps) ** (1 / 3)  # the best for a central difference
+        memory, dtype = columns.memory, columns.memory.trace.dtype
+        instant = self.instant(columns, motion, fraction)
+        rates = Vector(rate for derivative in self.derivatives for rate in derivative(memory, instant))
+        moment = h * float(np.finfo(dtype).eps) ** (1 / 5)  # the best for differences at four points
 
         def value_after(dt: Real) -> Real:
             later, _ = motion.drifted(converted(dt, dtype), Turning("derivative", math.inf))
-            return self.value(
-                columns, event, later, fraction + dt * float(in_time) / step_length(columns.memory)
-            )
+            if not in_time:
+                return self.value(columns, event, later, fraction)
+            later = later._replace(extra=motion.extra.plus_scaled(rates, converted(dt, dtype)))
+            return self.value(columns, event, later, fraction + dt / step_length(memory))
 
-        return value_after(dt) - value_after(-dt)
+        def widen(index: Real, changes: tuple[Real, Real]) -> tuple[Real, Real]:
+            dt = moment * converted(index + 1.0, WIDE)
+            return changes[1], value_after(dt) - value_after(-dt)
+
+        near, far = count_up(2, widen, (memory.trace.symbol(0.0),) * 2)
+        return near, abs(far - near * 2.0)

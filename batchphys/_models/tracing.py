@@ -148,7 +148,9 @@ def as_setter(kind: str, rule: str, settable: Mapping[str, tuple[str, tuple[int,
     def role(function: Callable[..., Any], state: TracedState) -> dict[Any, TracedArray]:
         result = function(state)
         if not isinstance(result, Mapping) or not result:
-            raise TypeError(f"{kind} must return a dict from names of state to values; got {result!r}")
+            raise TypeError(
+                f"{kind} must return a dict of one or more names and their values; got {result!r}"
+            )
         for name in result.keys() - settable.keys():
             hint = ". To change the mass, set state that a mass model reads" if name in MASS_FIELDS else ""
             raise ValueError(f"{kind} can set only {rule}, here {list(settable)}; got {name!r}{hint}")

@@ -11,7 +11,10 @@ _CAUSES = {
     Failure.MASS: "a mass model gave a mass or a moment that is not positive",
     Failure.CHATTER: f"it had more than {MOST_ACTIONS} actions in one step",
     Failure.DELAY: f"an action's delay was negative or NaN, or more than {MOST_WAITING} were waiting",
-    Failure.TOLERANCE: "it could not meet the tolerance within max_substeps",
+    Failure.TOLERANCE: (
+        "it could not meet the tolerance within max_substeps. Raise that or shorten fixed_dt, unless its "
+        "loads are not finite"
+    ),
 }
 
 

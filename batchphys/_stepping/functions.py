@@ -52,7 +52,8 @@ class Functions:
         if events and not self.events_in_python:
             watches = (self._watch(*named) for named in events.items())
             steady = (USER_STATE + name for name, function in simulation.user_state.items() if not function)
-            self.watches = Watches(tuple(watches), extra_fields, tuple(steady), self.mass_models)
+            derivatives = tuple(filter(None, self.forcing.derivatives))
+            self.watches = Watches(tuple(watches), extra_fields, tuple(steady), derivatives, self.mass_models)
 
     @property
     def call_python(self) -> bool:

@@ -31,7 +31,7 @@ from .variants import general_variant, step_layout, step_variant
 
 _BATCH_SECONDS = 0.25  # how long Ctrl-C may have to wait
 _PYTHON_SLOWDOWN = 100  # a guess at the worst that unmarked functions cost, as a multiple of the kernel
-_SUBSTEPS_SLOWDOWN = 10  # a guess at the substeps of error control, beyond those that any loop is allowed
+_PACE_MARGIN = 10  # how much dearer steps may suddenly become, as when an orbit meets the air
 
 
 class Plan:
@@ -85,8 +85,15 @@ class Plan:
         self.calls_python = functions.call_python
         seconds = (bodies.count + last.overhead_bodies) * last.program.cost * last.seconds_per_operation
         seconds *= max(len(simulation.planes), 1) * (_PYTHON_SLOWDOWN if self.calls_python else 1)
-        seconds *= _SUBSTEPS_SLOWDOWN if simulation.integrator.controls_error else 1
-        self.batch = max(int(_BATCH_SECONDS / seconds), 1)
+        self.batch = self._largest_batch = max(int(_BATCH_SECONDS / seconds), 1)
+        self.paces_itself = variant.has_substeps  # since nothing says beforehand how many there will be
+        if self.paces_itself:
+            self.batch = 1
+
+    def pace(self, steps: int, seconds: float) -> None:
+        """Size the next batch by how long this one took."""
+        fitting = int(steps * _BATCH_SECONDS / _PACE_MARGIN / max(seconds, 1e-9))
+        self.batch = max(min(fitting, max(2 * steps, self.batch), self._largest_batch), 1)
 
     def _tables(self) -> dict[str, np.ndarray]:
         simulation = self._simulation

@@ -1,5 +1,6 @@
 """Run a number of steps as one call: kinematic targets first, loads throughout, and cleared at the end."""
 
+import time
 import warnings
 from collections.abc import Callable, Hashable
 
@@ -135,7 +136,10 @@ class Stepper:
         with Progress(steps, "step", progress) as bar:
             while done < steps:
                 batch = min(plan.batch, steps - done, every - done % every)
+                began = time.perf_counter()
                 plan.run(simulation.bodies.count, batch, simulation.clock.steps)
+                if plan.paces_itself:
+                    plan.pace(batch, time.perf_counter() - began)
                 done += batch
                 bar.add(batch)
                 if done % every == 0 and visit():

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from .._formulas.methods.integrator import Integrator
+from .._formulas.repeats import REMEMBERED
 from .._formulas.transform import MOTION_FIELDS
+from .._formulas.watches import event_field
 from .._geometry.meshes import MeshData
 from .._support import checks
 from .._support.interrupts import in_full
 from . import arguments, likeness, mesh_numbers
-from .bodies import Bodies, Rows, count_of
+from .bodies import Bodies, Rows, count_of, listed
 from .quick_reset import quick_write
 from .selection import Group
 from .simulation import Simulation
@@ -164,6 +166,11 @@ def _restart(simulation: Simulation, rows: Rows) -> None:
     bodies = simulation.bodies
     if simulation.events and "stopped" in bodies.arrays:
         bodies.allocate("restarted")[0, rows] |= bodies.read("stopped", rows)
+    for event in (name for name, entry in simulation.events.items() if entry.repeat):
+        # A body that chattered to a stop may still be on that zero, and must not now fall through.
+        kept = bodies.read("restarted", rows) & bodies.read(event_field(event, "turned_back"), rows)
+        for name in REMEMBERED:
+            bodies.reset(event_field(event, name), listed(rows)[~kept])
     for name in bodies.arrays:
         if bodies.fields[name].resets:
             bodies.reset(name, rows)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._formulas.actions import MOST_WAITING
-from .._formulas.repeats import OFF_ZERO
+from .._formulas.repeats import REMEMBERED
 from .._support import checks
 from .arguments import USER_STATE
 from .bodies import Bodies
@@ -31,11 +31,16 @@ class EventEntry(NamedTuple):
             **{name: np.full(x, np.nan) for name, x in state.items()},
         }
         if self.repeat:
-            defaults.update(counts=0.0, margins=OFF_ZERO, far_sides=0.0, turned_back=False)
+            defaults.update(counts=0.0, on_zero=False, margins=0.0, far_sides=0.0, turned_back=False)
         if self.delay:
             defaults["due_times"] = np.full(MOST_WAITING if self.repeat else 1, np.inf)
         return {
-            name: field(default, always=True, resets=True, wide=name in ("times", "counts", "due_times"))
+            name: field(
+                default,
+                always=True,
+                resets=name not in REMEMBERED,
+                wide=name in ("times", "counts", "due_times"),
+            )
             for name, default in defaults.items()
         }
 
