@@ -35,6 +35,12 @@ def compile_callback(signature: str, function: Any) -> Any:
     return compiled
 
 
+def skip_optimiser(context: Any) -> None:
+    """Hand the function that an intrinsic is writing straight to LLVM's code generator."""
+    library = context.active_code_library  # Numba's own option for this holds for the whole process
+    library._optimize_functions = library._optimize_final_module = lambda *_: None
+
+
 def _describe(signature: str, function: Any) -> str:
     return f"{function.__module__}.{function.__qualname__} {signature}"
 

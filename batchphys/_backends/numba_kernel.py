@@ -11,12 +11,15 @@ from .._trace.program import Program
 from .._trace.verify import INTERLEAVED
 from . import vector_loop
 from .kernel import Kernel, thread_cap
-from .native import compile_callback, intrinsic
+from .native import compile_callback, intrinsic, skip_optimiser
 from .threads import MAX_THREADS, default_threads, helpers, numba_thread_limit, run_alone
 
 _WORK_PER_THREAD = 850_000  # operations times bytes per number; about 5 microseconds
 # Two AVX2 vectors hide each other's latency. More run out of registers, and skip fewer branches.
 _VECTOR_BYTES = 64
+# The tracer has already shared and pruned the arithmetic. LLVM's optimiser gains up to a fifth on a short
+# program. With more nodes than this it gains nothing, and doubles the time to compile.
+_LONGEST_OPTIMISED = 3000
 
 _programs: dict[str, Program] = {}
 
@@ -73,6 +76,8 @@ def _loop(typing: Any, digest: Any, directory: Any, start: Any, stop: Any, step:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         program = _programs[digest.literal_value]
         builder.function.attributes.add("noinline")  # or its C wrapper would be a second copy to compile
+        if len(list(program.block.walk())) > _LONGEST_OPTIMISED:
+            skip_optimiser(context)
         vector_loop.VectorLoop(builder, program, _lanes(program)).emit(*arguments[1:])
         return context.get_dummy_value()
 
