@@ -1,5 +1,6 @@
 """Run a program as masked NumPy operations on blocks of bodies that fit in the cache."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
@@ -7,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from .._support.interrupts import uninterrupted
-from .._trace.nodes import Block, Form, Node, Place, Scratch
+from .._trace.nodes import Block, Form, Node, Scratch
 from .._trace.operations import Operation
 from .._trace.program import Program
 from .kernel import Kernel
 from .rows import allocate_rows
 
 _BLOCK_BYTES = 40_000  # of one row; a step's few dozen temporaries then stay near the core
+
+_plans: "weakref.WeakKeyDictionary[Block, _Plan]" = weakref.WeakKeyDictionary()
 
 
 class NumpyKernel(Kernel):
@@ -76,67 +79,127 @@ class _ScratchRows:
 
 
 class _Routine:
-    """One block as a list of calls, whose results go into a small set of reused rows."""
+    """One kernel's working memory for one block, on which it makes the calls of the block's plan."""
 
     def __init__(
         self, block: Block, arrays: dict[str, np.ndarray], step_index: np.ndarray, scratch: _ScratchRows
     ) -> None:
-        self._arrays, self._index, self._scratch = arrays, step_index, scratch
-        self.captured = block.captured()
-        self._slot_of = {node: slot for slot, node in enumerate(block.arguments + self.captured)}
-        self._uniform = [node.uniform for node in self._slot_of]
-        self._slots: list[Any] = [None] * len(self._slot_of)
-        self._registers: dict[np.dtype, list[int]] = {}
-        self._free: dict[np.dtype, list[int]] = {}
+        plan = self._plan = _plans.get(block) or _plans.setdefault(block, _Plan(block))
+        self.arrays, self._index, self.scratch = arrays, step_index, scratch
+        self.slots = plan.slots.copy()
+        self.slots[plan.routine_slot], self.slots[plan.index_slot] = self, step_index
+        for slot, dtype in plan.shared.items():
+            self.slots[slot] = np.zeros((), dtype)
         self._storage: dict[np.dtype, np.ndarray] = {}
-        self._calls: list[tuple[Callable[..., Any], Callable[[list[Any]], Any]]] = []
-        self._views: dict[str, list[tuple[int, Any]]] = {}  # for each table: slots, and what they show
-        self._read_slots: list[int] = []
-        self._inner: list[_Routine] = []
-        self._rows: Any = None
-        self._places: Any = None  # of those rows in the scratch
+        self._inner: dict[Block, _Routine] = {}  # made when first needed, since many branches never run
+        self.rows: Any = None
+        self.places: Any = None  # of those rows in the scratch
         self._count = self._capacity = 0
-        self._plan(block)
-        self._result_slots = [self._slot_of[result] for result in block.results]
 
     def run(self, rows: slice | np.ndarray, count: int, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Run on `count` bodies. The results are overwritten by the next run."""
-        slots = self._slots
+        slots = self.slots
         if count != self._count:
             self._resize(count)
-        self._rows = rows
-        if self._scratch.arrays:
-            self._places = self._scratch.places(rows)
+        self.rows = rows
+        if self.scratch.arrays:
+            self.places = self.scratch.places(rows)
         slots[: len(inputs)] = inputs
-        for function, pick in self._calls:
+        for function, pick in self._plan.calls:
             function(*pick(slots))
-        return [slots[slot] for slot in self._result_slots]
+        return [slots[slot] for slot in self._plan.result_slots]
 
     def view_table(self, name: str, table: np.ndarray) -> None:
         """Show fixed entries through views, so that looking them up takes no call."""
-        for slot, index in self._views.get(name, ()):
-            self._slots[slot] = table[index, ...]
+        for slot, index in self._plan.views.get(name, ()):
+            self.slots[slot] = table[index, ...]
 
     def forget_reads(self) -> None:
         """Drop the views that the last run read through."""
-        for slot in (*range(len(self._uniform)), *self._read_slots):
-            self._slots[slot] = None
-        for inner in self._inner:
+        for slot in (*range(len(self._plan.uniform)), *self._plan.read_slots):
+            self.slots[slot] = None
+        for inner in self._inner.values():
             inner.forget_reads()
 
     def dismantle(self) -> None:
-        """Break the cycles through the calls, which would keep a world's memory until a rare collection."""
-        self._calls.clear()
-        for inner in self._inner:
+        """Break the cycles through the slots, which would keep a world's memory until a rare collection."""
+        self.slots.clear()
+        for inner in self._inner.values():
             inner.dismantle()
 
     def _resize(self, count: int) -> None:
-        for dtype, registers in self._registers.items():
+        for dtype, registers in self._plan.registers.items():
             if count > self._capacity:
                 self._storage[dtype] = allocate_rows(len(registers), count, dtype)
             for slot, row in zip(registers, self._storage[dtype][:, :count], strict=True):
-                self._slots[slot] = row
+                self.slots[slot] = row
         self._count, self._capacity = count, max(count, self._capacity)
+
+    def _enter(self, block: Block) -> "_Routine":
+        if block not in self._inner:
+            self._inner[block] = _Routine(block, self.arrays, self._index, self.scratch)
+        return self._inner[block]
+
+    def _subset(self, inner: "_Routine", chosen: np.ndarray, values: Sequence[np.ndarray]) -> tuple[Any, ...]:
+        """Return an index of the chosen bodies, their rows in the world, and their share of `values`."""
+        if len(chosen) == self._count:
+            return ..., self.rows, list(values)
+        rows = chosen + self.rows.start if isinstance(self.rows, slice) else self.rows[chosen]
+        pairs = zip(values, inner._plan.uniform, strict=True)
+        return chosen, rows, [value if uniform else value.take(chosen) for value, uniform in pairs]
+
+    def _active(self, mask: np.ndarray) -> np.ndarray:
+        return mask.nonzero()[0] if mask.ndim else np.arange(self._count if mask else 0)
+
+    def run_when(self, block: Block, mask: np.ndarray, state: Any, captured: Any) -> None:
+        """Run a branch on the bodies that take it."""
+        chosen = self._active(mask)
+        if len(chosen):
+            inner = self._enter(block)
+            index, rows, inputs = self._subset(inner, chosen, captured)
+            for output, result in zip(state, inner.run(rows, len(chosen), inputs), strict=True):
+                output[index] = result
+
+    def run_repeat(self, block: Block, mask: np.ndarray, state: Any, captured: Any) -> None:
+        """Run a loop on ever fewer bodies, until all have left it."""
+        chosen = self._active(mask)
+        while len(chosen):
+            inner = self._enter(block)
+            index, rows, inputs = self._subset(inner, chosen, (*state, *captured))
+            while True:
+                *results, go_on = inner.run(rows, len(chosen), inputs)
+                go_on = go_on.copy() if go_on.ndim else np.full(len(chosen), go_on)
+                _assign_together(inputs[: len(state)], results)
+                if np.count_nonzero(go_on) < len(chosen):
+                    break
+            if index is not ...:
+                for output, value in zip(state, inputs, strict=False):
+                    output[index] = value
+            chosen = chosen[go_on]
+
+    def run_count_up(self, block: Block, stop: np.ndarray, state: Any, captured: Any) -> None:
+        """Run a counted loop on all the bodies."""
+        for index in range(int(stop)):
+            inputs = (*state, np.array(index, stop.dtype), *captured)
+            _assign_together(state, self._enter(block).run(self.rows, self._count, inputs))
+
+
+class _Plan:
+    """One block as a list of calls, whose results go into a small set of reused rows. Kernels share it."""
+
+    def __init__(self, block: Block) -> None:
+        self._slot_of = {node: slot for slot, node in enumerate(block.arguments + block.captured())}
+        self.uniform = [node.uniform for node in self._slot_of]  # of the inputs, which have the first slots
+        self.slots: list[Any] = [None] * len(self._slot_of)  # what is the same in every routine
+        self.routine_slot, self.index_slot = self._new_slot(None), self._new_slot(None)
+        self.shared: dict[int, np.dtype] = {}  # the slots of results that all bodies share
+        self.registers: dict[np.dtype, list[int]] = {}
+        self._free: dict[np.dtype, list[int]] = {}
+        self.calls: list[tuple[Callable[..., Any], Callable[[list[Any]], Any]]] = []
+        self.views: dict[str, list[tuple[int, Any]]] = {}  # for each table: slots, and what they show
+        self.read_slots: list[int] = []
+        self._plan(block)
+        self.result_slots = self._slots_of(block.results)
 
     def _plan(self, block: Block) -> None:
         needs = [node.needs() for node in block.body]
@@ -171,147 +234,112 @@ class _Routine:
 
     def _constant(self, node: Node) -> None:
         with np.errstate(over="ignore"):
-            self._slots[self._place(node)][...] = float(node.detail)
+            self._slot_of[node] = self._new_slot(np.array(float(node.detail)).astype(node.dtype))
 
     def _step_index(self, node: Node) -> None:
-        self._slot_of[node] = self._new_slot(self._index)
+        self._slot_of[node] = self.index_slot
 
     def _read(self, node: Node, copy: bool) -> None:
         slot = self._slot_of[node] = self._new_slot(None)
-        self._read_slots.append(slot)
+        self.read_slots.append(slot)
         name, offset, width = node.detail
 
-        def read_row(_: None, base: Any = 0) -> None:
-            row = self._arrays[name][offset + int(base)][self._rows]
-            self._slots[slot] = row.copy() if copy else row
+        def read_row(routine: _Routine, base: Any = 0) -> None:
+            row = routine.arrays[name][offset + int(base)][routine.rows]
+            routine.slots[slot] = row.copy() if copy else row
 
-        def read_column(_: None, base: Any = None) -> None:
-            self._slots[slot] = self._arrays[name][... if base is None else int(base)][self._rows, offset]
+        def read_column(routine: _Routine, base: Any = None) -> None:
+            records = routine.arrays[name][... if base is None else int(base)]
+            routine.slots[slot] = records[routine.rows, offset]
 
-        def read_scratch(_: None, base: Any = 0) -> None:
-            row = self._scratch.arrays[name][offset + int(base)][self._places]
-            self._slots[slot] = row.copy() if copy else row
+        def read_scratch(routine: _Routine, base: Any = 0) -> None:
+            row = routine.scratch.arrays[name][offset + int(base)][routine.places]
+            routine.slots[slot] = row.copy() if copy else row
 
         read = read_scratch if isinstance(name, Scratch) else read_column if width else read_row
-        self._call(read, self._new_slot(None), *self._slots_of(node.operands))
+        self._call(read, self.routine_slot, *self._slots_of(node.operands))
 
     def _write(self, node: Node) -> None:
-        def write_row(place: Place, value: np.ndarray, base: Any = 0) -> None:
-            self._arrays[place.name][place.offset + int(base)][self._rows] = value
+        name, offset, width = node.detail
 
-        def write_columns(place: Place, *values: np.ndarray) -> None:
-            for column, value in zip(self._arrays[place.name][self._rows].T, values, strict=True):
+        def write_row(routine: _Routine, value: np.ndarray, base: Any = 0) -> None:
+            routine.arrays[name][offset + int(base)][routine.rows] = value
+
+        def write_columns(routine: _Routine, *values: np.ndarray) -> None:
+            for column, value in zip(routine.arrays[name][routine.rows].T, values, strict=True):
                 column[...] = value
 
-        def write_scratch(place: Place, value: np.ndarray, base: Any = 0) -> None:
-            self._scratch.arrays[place.name][place.offset + int(base)][self._places] = value
+        def write_scratch(routine: _Routine, value: np.ndarray, base: Any = 0) -> None:
+            routine.scratch.arrays[name][offset + int(base)][routine.places] = value
 
-        name, _, width = node.detail
         write: Any = write_scratch if isinstance(name, Scratch) else write_columns if width else write_row
-        self._call(write, self._new_slot(node.detail), *self._slots_of(node.operands))
+        self._call(write, self.routine_slot, *self._slots_of(node.operands))
 
     def _lookup(self, node: Node) -> None:
-        def take(place: Place, base: np.ndarray, out: np.ndarray) -> None:
-            out[...] = self._arrays[place.name].take(base.astype(np.intp) + place.offset, mode="clip")
+        name, offset, _ = node.detail
+
+        def take(routine: _Routine, base: np.ndarray, out: np.ndarray) -> None:
+            out[...] = routine.arrays[name].take(base.astype(np.intp) + offset, mode="clip")
 
         if node.operands:
-            self._call(take, self._new_slot(node.detail), *self._slots_of(node.operands), self._place(node))
+            self._call(take, self.routine_slot, *self._slots_of(node.operands), self._place(node))
         else:
             self._table(node)
 
     def _table(self, node: Node) -> None:
         name, offset, width = node.detail
         slot = self._slot_of[node] = self._new_slot(None)
-        self._views.setdefault(name, []).append((slot, slice(offset, offset + width) if width else offset))
+        self.views.setdefault(name, []).append((slot, slice(offset, offset + width) if width else offset))
 
     def _when(self, node: Node) -> None:
-        self._plan_inner(node, self._run_when)
+        self._plan_inner(node, _Routine.run_when)
 
     def _repeat(self, node: Node) -> None:
-        self._plan_inner(node, self._run_repeat)
+        self._plan_inner(node, _Routine.run_repeat)
 
     def _count_up(self, node: Node) -> None:
-        self._plan_inner(node, self._run_count_up)
+        self._plan_inner(node, _Routine.run_count_up)
 
     def _plan_inner(self, node: Any, run: Callable[..., None]) -> None:
-        inner = _Routine(node.block, self._arrays, self._index, self._scratch)
-        self._inner.append(inner)
-        size = len(node.outputs)
+        block, size = node.block, len(node.outputs)
 
-        def enter(_: None, control: np.ndarray, *values: np.ndarray) -> None:
+        def enter(routine: _Routine, control: np.ndarray, *values: np.ndarray) -> None:
             state = values[:size]
             for output, initial in zip(state, values[size : 2 * size], strict=True):
                 output[...] = initial
-            run(inner, control, state, values[2 * size :])
+            run(routine, block, control, state, values[2 * size :])
 
         control, *initial = self._slots_of(node.operands)
         outputs = [self._place(output) for output in node.outputs]
-        self._call(enter, self._new_slot(None), control, *outputs, *initial, *self._slots_of(inner.captured))
-
-    def _subset(self, inner: "_Routine", chosen: np.ndarray, values: Sequence[np.ndarray]) -> tuple[Any, ...]:
-        """Return an index of the chosen bodies, their rows in the world, and their share of `values`."""
-        if len(chosen) == self._count:
-            return ..., self._rows, list(values)
-        rows = chosen + self._rows.start if isinstance(self._rows, slice) else self._rows[chosen]
-        pairs = zip(values, inner._uniform, strict=True)
-        return chosen, rows, [value if uniform else value.take(chosen) for value, uniform in pairs]
-
-    def _active(self, mask: np.ndarray) -> np.ndarray:
-        return mask.nonzero()[0] if mask.ndim else np.arange(self._count if mask else 0)
-
-    def _run_when(self, inner: "_Routine", mask: np.ndarray, state: Any, captured: Any) -> None:
-        chosen = self._active(mask)
-        if len(chosen):
-            index, rows, inputs = self._subset(inner, chosen, captured)
-            for output, result in zip(state, inner.run(rows, len(chosen), inputs), strict=True):
-                output[index] = result
-
-    def _run_repeat(self, inner: "_Routine", mask: np.ndarray, state: Any, captured: Any) -> None:
-        chosen = self._active(mask)
-        while len(chosen):
-            index, rows, inputs = self._subset(inner, chosen, (*state, *captured))
-            while True:
-                *results, go_on = inner.run(rows, len(chosen), inputs)
-                go_on = np.broadcast_to(go_on, chosen.shape).copy()
-                _assign_together(inputs[: len(state)], results)
-                if not go_on.all():
-                    break
-            if index is not ...:
-                for output, value in zip(state, inputs, strict=False):
-                    output[index] = value
-            chosen = chosen[go_on]
-
-    def _run_count_up(self, inner: "_Routine", stop: np.ndarray, state: Any, captured: Any) -> None:
-        for index in range(int(stop)):
-            inputs = (*state, np.array(index, stop.dtype), *captured)
-            _assign_together(state, inner.run(self._rows, self._count, inputs))
+        self._call(enter, self.routine_slot, control, *outputs, *initial, *self._slots_of(block.captured()))
 
     def _call(self, function: Callable[..., Any], *slots: int) -> None:
         only = slots[0]
-        self._calls.append((function, itemgetter(*slots) if slots[1:] else itemgetter(slice(only, only + 1))))
+        self.calls.append((function, itemgetter(*slots) if slots[1:] else itemgetter(slice(only, only + 1))))
 
     def _slots_of(self, nodes: Sequence[Node]) -> list[int]:
         return [self._slot_of[node] for node in nodes]
 
     def _new_slot(self, content: Any) -> int:
-        self._slots.append(content)
-        return len(self._slots) - 1
+        self.slots.append(content)
+        return len(self.slots) - 1
 
     def _place(self, node: Node) -> int:
         """Give a value somewhere to live: a 0-d array if all bodies share it, or else a free row."""
         if node.uniform:
-            slot = self._new_slot(np.zeros((), node.dtype))
+            slot = self._new_slot(None)
+            self.shared[slot] = node.dtype
         elif self._free.get(node.dtype):
             slot = self._free[node.dtype].pop()
         else:
             slot = self._new_slot(None)
-            self._registers.setdefault(node.dtype, []).append(slot)
+            self.registers.setdefault(node.dtype, []).append(slot)
         self._slot_of[node] = slot
         return slot
 
     def _release(self, nodes: list[Node]) -> None:
         for node in nodes:
-            if self._slot_of[node] in self._registers.get(node.dtype, ()):
+            if self._slot_of[node] in self.registers.get(node.dtype, ()):
                 self._free.setdefault(node.dtype, []).append(self._slot_of[node])
 
 
