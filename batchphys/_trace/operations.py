@@ -68,7 +68,10 @@ def _with_out(function: Callable[..., Any], operands: int) -> Callable[..., Any]
     return form
 
 
-def _choose(mask: Any, chosen: Any, otherwise: Any) -> Any:
+def _choose(mask: Any, chosen: Any, otherwise: Any, out: Any = None) -> Any:
+    if out is not None:  # a kernel's, whose operands are all arrays
+        out[...] = np.where(mask, chosen, otherwise) if mask.ndim else chosen if mask else otherwise
+        return out
     return np.where(mask, chosen, otherwise) if np.ndim(mask) else chosen if mask else otherwise
 
 
@@ -137,7 +140,7 @@ EQUAL = Operation("equal", "nn", np.equal, lambda a, b: a.equals(b), MASK)
 AND = Operation("and", "mm", np.logical_and, lambda a, b: a & b)
 OR = Operation("or", "mm", np.logical_or, lambda a, b: a | b)
 NOT = Operation("not", "m", np.logical_not, lambda x: ~x)
-WHERE = Operation("where", "mee", _with_out(_choose, 3), lambda mask, a, b: mask.where(a, b))
+WHERE = Operation("where", "mee", _choose, lambda mask, a, b: mask.where(a, b))
 
 FLOOR = Operation("floor", "n", np.floor, lambda x: x.call("floor"))
 RINT = Operation("rint", "n", np.rint, lambda x: x.call("rint"))

@@ -37,8 +37,9 @@ def sink(block: Block) -> None:
         else:
             kept.append(node)
             uses = [(operand, None) for operand in node.operands]  # type: ignore[misc]
+            written = node.written() if written_before else set()
             for names in written_before.values():
-                names |= node.written()
+                names |= written
             if node.block:
                 written_before.update({node: set()} if node.block.rare else {})
                 uses += [(used, node if node.block.rare else None) for used in node.block.captured()]  # type: ignore[misc]
