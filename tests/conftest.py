@@ -1,4 +1,5 @@
 import functools
+import gc
 import signal
 
 import hypothesis
@@ -11,6 +12,13 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """Keep the collector from walking again what earlier tests have cached, which comes to take seconds."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", params=["numpy", "numba"])
