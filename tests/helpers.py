@@ -14,6 +14,11 @@ DATA = Path(__file__).parent / "data"
 STATE = ("positions", "quaternions", "linear_velocities", "angular_velocities")
 NO_GRAVITY = (0, 0, 0)
 ORDERS = {"euler": 1, "verlet": 2, "rk4": 4}
+# Each mix is a kernel to compile. Verlet and RK4 meet planes in the same way, so they share the two types.
+each_contact_step_in_each_dtype = pytest.mark.parametrize(
+    ("method", "dtype"),
+    [("euler", "float64"), ("euler", "float32"), ("verlet", "float32"), ("rk4", "float64")],
+)
 
 
 def tumbling(rng, count):

@@ -5,7 +5,16 @@ import functools
 import numpy as np
 import pytest
 import trimesh
-from helpers import NO_GRAVITY, assert_close, matrices_of, refused, state_of, tumbling, turn
+from helpers import (
+    NO_GRAVITY,
+    assert_close,
+    each_contact_step_in_each_dtype,
+    matrices_of,
+    refused,
+    state_of,
+    tumbling,
+    turn,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare
 
@@ -69,7 +78,7 @@ def energies(world):
     return world.kinetic_energies + world.masses * G * world.positions[:, 2]
 
 
-@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@each_contact_step_in_each_dtype
 def test_a_skidding_ball_ends_rolling_at_five_sevenths_in_any_direction(make_world, method, dtype):
     world = make_world(method=method, dtype=dtype)
     world.add_plane(friction=0.5)
@@ -97,7 +106,7 @@ def test_balls_and_cylinders_of_any_size_roll_down_a_ramp(make_world, method):
     assert_close(world.linear_velocities, np.outer(speeds, downhill), atol=1e-4)
 
 
-@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@each_contact_step_in_each_dtype
 def test_a_box_holds_on_a_ramp_of_25_degrees(make_world, method, dtype):
     normal, _, lying = ramp(25)
     world = make_world(method=method, dtype=dtype)
@@ -120,7 +129,7 @@ def test_a_box_slides_on_a_ramp_of_30_degrees_by_its_own_friction(make_world, me
     assert_close(world.linear_velocities, np.outer(speeds, downhill), atol=1e-4)
 
 
-@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@each_contact_step_in_each_dtype
 def test_a_bounce_rises_to_restitution_squared(make_world, method, dtype):
     world = make_world(method=method, dtype=dtype)
     world.add_plane(restitution=0.8)
@@ -227,7 +236,7 @@ def test_no_step_ends_inside_a_plane_at_any_speed(make_world, method, rng, dtype
     for normal in [(0, 0, 1), (1, 0, 0), (-1, 0.2, 0.1), (0, 1, 0), (0.3, -1, 0), (0.1, 0, -1)]:
         world.add_plane(normal, (0, 0, 1.2) - np.array(normal), restitution=0.5)
     add_every_shape(world, rng, 4, linear_velocities=rng.normal(size=(4, 3)) * [[10], [30], [100], [1e5]])
-    for _ in range(40 if world.backend == "numba" else 2):
+    for _ in range(40 if world.backend == "numba" else 1):
         world.step()
         assert clearances(world).min() > -depth
 

@@ -2,7 +2,17 @@
 
 import numpy as np
 import pytest
-from helpers import NO_GRAVITY, ORDERS, STATE, assert_close, assert_same_attitude, refused, state_of, turn
+from helpers import (
+    NO_GRAVITY,
+    ORDERS,
+    STATE,
+    assert_close,
+    assert_same_attitude,
+    each_contact_step_in_each_dtype,
+    refused,
+    state_of,
+    turn,
+)
 from numpy.testing import assert_array_equal
 
 import batchphys as bp
@@ -237,7 +247,9 @@ def test_removing_an_event(sinkers):
         _ = hit.times
 
 
-@pytest.mark.parametrize("restitution", [0, 0.6])
+@pytest.mark.parametrize(
+    ("method", "restitution"), [("euler", 0), ("euler", 0.6), ("verlet", 0), ("rk4", 0.6)]
+)
 def test_an_event_at_or_near_a_plane_has_the_state_of_arrival(make_world, method, restitution):
     heights, levels = np.linspace(1, 3, 100), (0, 1e-3, 0.05)
     world = make_world(method=method)
@@ -265,6 +277,7 @@ def test_a_bounce_is_still_a_crossing_of_the_velocity(make_world, method):
     assert_close(rebound.times, np.sqrt(2 / 9.81), world.fixed_dt)
 
 
+@each_contact_step_in_each_dtype
 def test_the_noise_of_rest_is_no_crossing(make_world, method, dtype, rng):
     world = make_world(method=method, dtype=dtype)
     world.add_plane(point=(0, 0, 3))

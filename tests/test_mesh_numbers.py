@@ -60,7 +60,7 @@ def test_bodies_keep_their_meshes_and_no_others_are_saved(slabs, name):
     assert sorted(saved_heights(slabs)) == sorted(set(heights) - {0})
     for world in (slabs, slabs.copy()):
         world.set(masses=12)
-        world.step(120)
+        world.step(45)  # the longest fall takes 38
         assert_close(world.positions[:, 2], np.divide(heights, 2), 1e-3)
         meshes = np.flatnonzero(heights)
         assert_close(world.inertia_tensors[meshes, 0, 0], 16 + np.square(heights)[meshes])
