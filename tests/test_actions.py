@@ -113,6 +113,13 @@ def test_a_ball_that_comes_to_rest_is_marked_and_never_falls_through(make_world,
     assert not world.failed.any() and not world.events["floor"].counts.any()
 
 
+@pytest.mark.filterwarnings("ignore::batchphys.FailureWarning", "ignore::batchphys.RoundingWarning")
+def test_a_ball_does_not_sink_where_rounding_is_as_large_as_a_step_of_its_fall(make_world):
+    world = balls(make_world, [0.02] * 4, np.linspace(0.1, 0.3, 4), 1000, dtype="float32", fixed_dt=0.005)
+    assert world.run_until_stopped(1)
+    assert_close(world.positions[:, 2], 1000, 2e-3)
+
+
 NORMAL = np.array([0.6, 0, 0.8])
 
 

@@ -58,11 +58,11 @@ def note_crossing(
     here = watches.value(columns, event, state, fraction)
     off = watches.value(columns, event, nudged(state, columns.memory.trace.dtype), fraction)
     late = watches.value(columns, event, state, fraction + time_rounding(columns))
-    largest = maximum(
-        (abs(values.start) + abs(values.flown)) * _MARGIN_OF_CHANGE,
-        columns.scalar(event.field("margins")) * _MARGIN_GROWTH,
-    )
+    last = columns.scalar(event.field("margins"))
+    largest = maximum((abs(values.start) + abs(values.flown)) * _MARGIN_OF_CHANGE, last * _MARGIN_GROWTH)
     margin = minimum(maximum(abs(here) * 2.0, abs(off - here) + abs(late - here)), largest)
+    # If the margin grew each time that a body sank to its edge, it would go on sinking.
+    margin = where(values.falls_through & (abs(here) <= last), last, margin)
     far_side = event.direction or copysign(1.0, where(values.start == 0, values.end, -values.start))
     columns.write(event.field("counts"), (columns.scalar(event.field("counts")) + 1.0,))
     for name, value in zip(REMEMBERED, (True, margin, far_side), strict=False):
