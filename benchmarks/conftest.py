@@ -10,7 +10,7 @@ from . import table
 from .timing import Race
 
 SECTIONS = pytest.StashKey[dict]()
-PACKAGES = ("numpy", "numba", "scipy", "mujoco", "pybullet", "newton", "jax", "numpy-quaternion")
+PACKAGES = ("numpy", "numba", "scipy", "mujoco", "pybullet", "newton", "jax", "numpy-quaternion", "heyoka")
 
 
 def pytest_addoption(parser):
