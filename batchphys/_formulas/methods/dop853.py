@@ -5,7 +5,7 @@ loop, so that the user's functions are compiled once and not twelve times.
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from .problem import Problem, Solution
 
 TOLERANCES = "tolerances"  # a table: the relative one, and the absolute one
 _STAGES, _WITH_DENSE, _DENSE_TERMS = 12, 16, 7
+_SUMS_AT_ONCE = 7  # components; with two vectors each, they stay in the sixteen registers of AVX2
 _THIRD_ORDER_WEIGHT = 0.01  # in the authors' blend of two estimates of the error
 
 
@@ -29,7 +30,7 @@ class _Tableau(NamedTuple):
 
     nodes: np.ndarray  # (16,)
     stages: np.ndarray  # (16, 16); the row after the twelve stages gives the step's end
-    errors: np.ndarray  # (2, 12): of fifth and of third order
+    errors: np.ndarray  # (3, 12): two of fifth order, and one of third
     dense: np.ndarray  # (16, 7): each slope's weight, as the terms of a nested polynomial
 
 
@@ -42,9 +43,21 @@ def _tableau() -> _Tableau:
     stages[_STAGES + 1 :] = published.A_EXTRA
     change, first, last = stages[_STAGES], *np.eye(_WITH_DENSE)[[0, _STAGES]]
     dense = np.array([change, first - change, 2 * change - first - last, *published.D]).T
-    errors = np.array([published.E5, published.E3])[:, :_STAGES]
+    fifth, third = published.E5[:_STAGES], published.E3[:_STAGES]
+    errors = np.array([fifth, _second_estimate(published.C, fifth), third])
     stages[:, 0], errors[:, 0], dense[0] = nodes, 0, np.eye(_DENSE_TERMS)[0]  # the sums of the weights
     return _Tableau(nodes, stages, errors, dense)
+
+
+def _second_estimate(nodes: np.ndarray, fifth: np.ndarray) -> np.ndarray:
+    """Return weights of the same size on the same stages, which give zero for slopes of degree five or less.
+
+    The published estimate vanishes if a load has a corner at certain places in the step, and is then too small
+    by any factor. The two are never small together.
+    """
+    weights, used = np.zeros_like(fifth), fifth != 0
+    weights[used] = np.linalg.qr(np.vander(nodes[used], 7, increasing=True))[0][:, -1]
+    return weights * np.linalg.norm(fifth)
 
 
 def tables(dtype: np.dtype) -> dict[str, np.ndarray]:
@@ -98,16 +111,25 @@ class _Stages:
         def stage(count: Real, massless: Mask) -> Mask:
             index = count + float(first)
 
-            def add(earlier: Real, total: Vector) -> Vector:
-                (weight,) = memory.lookup("stages", 1, base=index * float(_WITH_DENSE) + earlier)
-                return total.plus_scaled(self._slope(earlier), weight)
+            def weight(earlier: Real) -> Real:
+                return memory.lookup("stages", 1, base=index * float(_WITH_DENSE) + earlier)[0]
 
             (node,) = memory.lookup("nodes", 1, base=index, dtype=WIDE)
-            slope, is_massless = self._slope_at(node, self._moved(count_up(index, add, self._zeros)))
+            slope, is_massless = self._slope_at(node, self._moved(self._sum(index, weight)))
             memory.write(self._slopes, slope - self._slope(0.0), base=index * float(self._size))
             return massless | is_massless
 
         return count_up(stop - first, stage, memory.trace.symbol(False))
+
+    def _sum(self, count: Real, weight: Callable[[Real], Real]) -> Vector:
+        """Return a weighted sum of the first slopes."""
+
+        def add(part: slice, index: Real, total: Vector) -> Vector:
+            return total.plus_scaled(Vector(self._slope(index)[part]), weight(index))
+
+        parts = (slice(first, first + _SUMS_AT_ONCE) for first in range(0, self._size, _SUMS_AT_ONCE))
+        sums = (count_up(count, functools.partial(add, part), Vector(self._zeros[part])) for part in parts)
+        return Vector(leaves(tuple(sums)))
 
     def _slope(self, index: Real) -> Vector:
         return Vector(self._memory.read_rows(self._slopes, self._size, base=index * float(self._size)))
@@ -137,12 +159,13 @@ class _Stages:
         )
         return Vector(leaves(slope)), loads.massless
 
-    def _error(self, end: Motion, fifth: Vector, third: Vector) -> Real:
+    def _error(self, end: Motion, *estimates: Vector) -> Real:
         """Return the length of the error, with each component as a share of its tolerance."""
         relative, absolute = self._memory.lookup(TOLERANCES, 2)
         pairs = zip(leaves(self.start), leaves(end), strict=True)
         weights = Vector(self._problem.h / (maximum(abs(a), abs(b)) * relative + absolute) for a, b in pairs)
-        fine, coarse = (x.dot(x) for x in (fifth.times(weights), third.times(weights)))
+        first, second, coarse = (x.dot(x) for x in (estimate.times(weights) for estimate in estimates))
+        fine = first + second
         blend = fine + coarse * _THIRD_ORDER_WEIGHT
         return where(blend == 0, 0.0, fine / sqrt(blend) + (blend - blend))  # NaN if that overflows
 
