@@ -100,6 +100,16 @@ def test_the_order_is_eight_in_position_attitude_and_state(make_world):
     assert_close(np.log2(errors(12) / errors(24)), 8, 0.9)
 
 
+def test_no_place_of_a_corner_in_a_load_escapes_the_estimate(make_world):
+    corners = np.linspace(0.001, 0.999, 4000)
+    world = make_world(method=bp.Adaptive(1e-15, 1e-6), gravity=NO_GRAVITY, fixed_dt=1)
+    world.add_state("corner")
+    world.add_state("area", 0.0, bp.jit(lambda state: np.maximum(state.time - state.corner, 0)))
+    world.add(corner=2 + corners)
+    world.step(3)
+    assert_close(world.state["area"], (1 - corners) ** 2 / 2, 15e-6)
+
+
 @bp.jit
 def height(state):
     return state.positions[:, 2] - 100

@@ -74,7 +74,7 @@ def _attempt(columns: TracedColumns, variant: Variant, span: Span, last: Attempt
         last.cut.limit < 1,
     )
     _, free = integrate(start, start.movable, start.motion, first_loads(start, start.motion))
-    accurate = error_control.judge(columns, start.span, free, last.inaccurate)
+    accurate, ideal = error_control.judge(columns, start.span, free, last.inaccurate, last.ideal_size)
     limit = columns.memory.trace.symbol(math.inf, WIDE)
     if variant.watches:
         path = Passage(start.motion, free.end, free.slopes, True)
@@ -90,7 +90,7 @@ def _attempt(columns: TracedColumns, variant: Variant, span: Span, last: Attempt
     cut = when(accurate & (limit > 1), keep, last.cut.again(span.first, limit))
     first_mass = select(span.first == 0, start.body.mass, last.first_mass)
     failure = error_control.failure(start.span, free.massless, start.body.mass / first_mass)
-    return Attempt(cut, not_(accurate), first_mass, select(accurate, 0.0, failure))
+    return Attempt(cut, not_(accurate), ideal, first_mass, select(accurate, 0.0, failure))
 
 
 def _doze(start: Start) -> Wakeful:

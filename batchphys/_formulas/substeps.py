@@ -23,6 +23,7 @@ class Attempt(NamedTuple):
 
     cut: Cut
     inaccurate: Mask = False
+    ideal_size: Real = 0.0  # in seconds and float64, by the last accurate attempt in this step
     first_mass: Real = 0.0  # at the start of the step
     failure: Real = 0.0
 
@@ -65,5 +66,5 @@ def cover_step(
     repeat(
         memory.trace.symbol(active),
         substep,
-        (Attempt(Cut(zero, (False,) * len(acting), False, never)), zero, zero),
+        (Attempt(Cut(zero, (False,) * len(acting), False, never), ideal_size=zero), zero, zero),
     )

@@ -13,7 +13,20 @@ import numpy as np
 from ..._trace.memory import Memory
 from ..._trace.nodes import Scratch
 from ..._trace.operations import WIDE
-from ..._trace.ops import Mask, Real, converted, count_up, leaves, mapped, maximum, select, sqrt, where
+from ..._trace.ops import (
+    Mask,
+    Real,
+    converted,
+    count_up,
+    leaves,
+    mapped,
+    maximum,
+    multiply_add,
+    select,
+    sqrt,
+    when,
+    where,
+)
 from .. import rotation
 from ..algebra import ZERO, Vector
 from ..transform import Motion
@@ -21,7 +34,6 @@ from .problem import Problem, Solution
 
 TOLERANCES = "tolerances"  # a table: the relative one, and the absolute one
 _STAGES, _WITH_DENSE, _DENSE_TERMS = 12, 16, 7
-_SUMS_AT_ONCE = 7  # components; with two vectors each, they stay in the sixteen registers of AVX2
 _THIRD_ORDER_WEIGHT = 0.01  # in the authors' blend of two estimates of the error
 
 
@@ -52,8 +64,8 @@ def _tableau() -> _Tableau:
 def _second_estimate(nodes: np.ndarray, fifth: np.ndarray) -> np.ndarray:
     """Return weights of the same size on the same stages, which give zero for slopes of degree five or less.
 
-    The published estimate vanishes if a load has a corner at certain places in the step, and is then too small
-    by any factor. The two are never small together.
+    The published estimate vanishes if a load has a corner at certain places in the step, and is then too
+    small by any factor. The two are never small together.
     """
     weights, used = np.zeros_like(fifth), fifth != 0
     weights[used] = np.linalg.qr(np.vander(nodes[used], 7, increasing=True))[0][:, -1]
@@ -79,12 +91,11 @@ class _Stages:
     def solve(self) -> Solution:
         """Take the step."""
         self._memory.write(self._slopes, self._zeros)
-        massless, tableau = self._take(0, _STAGES), _tableau()
-        end = self._moved(self._combined(tableau.stages[_STAGES]))
+        massless = self._take(0, _STAGES)
+        end, error = self._end_and_error()
         self.end = _normalised(end)
         first, rates = self._slope(0.0), slice(len(end.position) + len(end.quaternion), None)
         slopes = Vector((*first[rates], *(first + self._slope(_STAGES - 1.0))[rates]))
-        error = self._error(end, *map(self._combined, tableau.errors))
         return Solution(self.end, slopes=slopes, massless=massless, error=error, dense=self)
 
     def complete(self) -> None:
@@ -95,14 +106,14 @@ class _Stages:
         """Return the state part of the way, to seventh order."""
         x = converted(fraction, self._memory.trace.dtype)
 
-        def add(index: Real, total: Vector) -> Vector:
-            weight = 0.0
+        def weight(index: Real) -> Real:
+            total = 0.0
             terms = self._memory.lookup("dense", _DENSE_TERMS, base=index * float(_DENSE_TERMS))
             for order, term in reversed(list(enumerate(terms))):
-                weight = (weight + term) * (1.0 - x if order % 2 else x)
-            return total.plus_scaled(self._slope(index), weight)
+                total = (total + term) * (1.0 - x if order % 2 else x)
+            return total
 
-        return _normalised(self._moved(count_up(_WITH_DENSE, add, self._zeros)))
+        return _normalised(self._moved(self._sum(_WITH_DENSE, weight)))
 
     def _take(self, first: int, stop: int) -> Mask:
         """Work out some of the slopes. Return whether the body was massless at any."""
@@ -123,51 +134,53 @@ class _Stages:
 
     def _sum(self, count: Real, weight: Callable[[Real], Real]) -> Vector:
         """Return a weighted sum of the first slopes."""
-
-        def add(part: slice, index: Real, total: Vector) -> Vector:
-            return total.plus_scaled(Vector(self._slope(index)[part]), weight(index))
-
-        parts = (slice(first, first + _SUMS_AT_ONCE) for first in range(0, self._size, _SUMS_AT_ONCE))
-        sums = (count_up(count, functools.partial(add, part), Vector(self._zeros[part])) for part in parts)
-        return Vector(leaves(tuple(sums)))
+        return count_up(count, lambda i, total: total.plus_scaled(self._slope(i), weight(i)), self._zeros)
 
     def _slope(self, index: Real) -> Vector:
         return Vector(self._memory.read_rows(self._slopes, self._size, base=index * float(self._size)))
 
-    def _combined(self, weights: Iterable[float]) -> Vector:
-        total = Vector((0.0,) * self._size)
-        for index, weight in enumerate(weights):
-            total = total.plus_scaled(self._slope(float(index)), float(weight)) if weight else total
-        return total
-
     def _moved(self, slope: Vector) -> Motion:
-        moved = iter(Vector(leaves(self.start)).plus_scaled(slope, self._problem.h))
-        return mapped(lambda _: next(moved), self.start)
+        return self._as_motion(Vector(leaves(self.start)).plus_scaled(slope, self._problem.h))
+
+    def _as_motion(self, components: Iterable[Real]) -> Motion:
+        remaining = iter(components)
+        return mapped(lambda _: next(remaining), self.start)
 
     def _slope_at(self, fraction: Real, state: Motion) -> tuple[Vector, Mask]:
         body, unit = self._problem.body, _normalised(state)
-        loads, axes = self._problem.loads_at(fraction, unit), body.axes(unit.quaternion)
-        rates = axes.T @ state.spin
-        angular = body.damped_angular_acceleration(axes, loads, rates) - body.gyroscopic_term(rates)
-        accelerations = body.damped_acceleration(loads.force, state.velocity), axes @ angular
+        loads = self._problem.loads_at(fraction, unit)
         velocity, spin = select(body.columns.scalar("static"), (ZERO, ZERO), (state.velocity, state.spin))
-        slope = Motion(
-            velocity,
-            rotation.rate_of_change(state.quaternion, spin),
-            *select(body.columns.scalar("anchored"), (ZERO, ZERO), accelerations),
-            loads.extra_rates,
-        )
-        return Vector(leaves(slope)), loads.massless
 
-    def _error(self, end: Motion, *estimates: Vector) -> Real:
-        """Return the length of the error, with each component as a share of its tolerance."""
-        relative, absolute = self._memory.lookup(TOLERANCES, 2)
-        pairs = zip(leaves(self.start), leaves(end), strict=True)
-        weights = Vector(self._problem.h / (maximum(abs(a), abs(b)) * relative + absolute) for a, b in pairs)
-        first, second, coarse = (x.dot(x) for x in (estimate.times(weights) for estimate in estimates))
-        fine = first + second
+        def turning() -> tuple[Vector, Vector]:
+            axes = body.axes(unit.quaternion)
+            rates = axes.T @ spin
+            angular = body.damped_angular_acceleration(axes, loads, rates) - body.gyroscopic_term(rates)
+            return rotation.rate_of_change(state.quaternion, spin), axes @ angular
+
+        # Many bodies in orbit are points, for which this is most of the work. A NaN must get through.
+        turns = sum(map(abs, (*spin, *loads.torque, *loads.body_torque))) != 0
+        turn, angular = when(turns, turning, (Vector((0.0,) * 4), ZERO))
+        accelerations = body.damped_acceleration(loads.force, velocity), angular
+        accelerations = select(body.columns.scalar("anchored"), (ZERO, ZERO), accelerations)
+        return Vector(leaves((velocity, turn, accelerations, loads.extra_rates))), loads.massless
+
+    def _end_and_error(self) -> tuple[Motion, Real]:
+        """Return the end, and the length of the error with each component as a share of its tolerance."""
+        memory, tableau, h = self._memory, _tableau(), self._problem.h
+        relative, absolute = memory.lookup(TOLERANCES, 2)
+        rows = np.array([tableau.stages[_STAGES, :_STAGES], *tableau.errors])
+        used = np.flatnonzero(rows.any(axis=0)).tolist()
+        ends, squares = [], Vector((0.0,) * len(tableau.errors))
+        for component, start in enumerate(leaves(self.start)):  # one by one, so that it stays in registers
+            slopes = Vector(memory.read(self._slopes, stage * self._size + component) for stage in used)
+            change, *errors = (slopes.dot(weights) for weights in rows[:, used].tolist())
+            ends.append(multiply_add(change, h, start))
+            shares = Vector(errors) * (h / (maximum(abs(start), abs(ends[-1])) * relative + absolute))
+            squares = Vector(map(multiply_add, shares, shares, squares))
+        fine, coarse = squares[0] + squares[1], squares[2]
         blend = fine + coarse * _THIRD_ORDER_WEIGHT
-        return where(blend == 0, 0.0, fine / sqrt(blend) + (blend - blend))  # NaN if that overflows
+        error = where(blend == 0, 0.0, fine / sqrt(blend) + (blend - blend))  # NaN if that overflows
+        return self._as_motion(ends), error
 
 
 def _normalised(state: Motion) -> Motion:
