@@ -18,6 +18,11 @@ def pytest_addoption(parser):
     parser.addoption("--plots", type=Path, metavar="DIR", help="also draw the two plots, into DIR")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:  # the far end of the grid does round in float32, which `FLOAT32_TOLERANCE` allows for
+        item.add_marker(pytest.mark.filterwarnings("ignore::batchphys.RoundingWarning"))
+
+
 def _section(item):
     title = item.module.__doc__.splitlines()[0]
     sections = item.config.stash.setdefault(SECTIONS, {})
