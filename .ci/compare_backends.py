@@ -62,6 +62,15 @@ def event(**options):
     return np.column_stack([state_of(world), np.nan_to_num(ground.times)])
 
 
+def mission(**options):
+    """Bounce by an action under error control, whose stages are kept on each thread's stack."""
+    world = thrown(bp.Box((0.5, 0.7, 0.9)), method=bp.Adaptive(1e-12, 1e-12), fixed_dt=0.5, **options)
+    floor = bp.jit(lambda state: state.positions[:, 2])
+    world.add_event(floor, action=lambda state: {"linear_velocities": -state.linear_velocities}, repeat=True)
+    world.step()
+    return state_of(world)
+
+
 def contact(**options):
     """Land boxes on a plane."""
     world = thrown(bp.Box((0.3, 0.4, 0.5)), **options)
@@ -99,7 +108,7 @@ def compare(scene, dtype):
 if __name__ == "__main__":
     versions = f"Python {platform.python_version()}, NumPy {np.__version__}, Numba {numba.__version__}"
     print(f"{platform.system()} on {platform.machine()}, {versions}", flush=True)
-    for scene in (marked_function, event, edits, contact):
+    for scene in (marked_function, event, mission, edits, contact):
         compare(scene, "float64")
     compare(marked_function, "float32")
     assert "batchphys" in [thread.name for thread in threading.enumerate()], "no helper thread was started"

@@ -62,7 +62,7 @@ class WorldStepping(WorldBase):
         later_features : bool
             Also compile a general step, which serves any forces, shapes, damping, locks, sleep and planes
             that come later. It gives the same bits, more slowly; call this again to regain the speed. It
-            takes some tens of seconds once, and then comes from the cache on disk.
+            takes about ten seconds once, and then comes from the cache on disk.
         """
         simulation = self._simulation
         compiled = simulation.backend == "numba"
