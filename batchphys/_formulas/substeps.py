@@ -15,6 +15,7 @@ from .stopping import Failure, fail
 from .variant import Variant
 
 MOST_ACTIONS = 100  # of one body in one step; any more is taken for chatter that will never end
+_MOST_SPANS = 100 * MOST_ACTIONS  # spans that are taken again do not act, and a kernel cannot be interrupted
 _NO_PROGRESS = 1e-6  # of a step; with error control, steps are long, and only actions this close are counted
 
 
@@ -52,9 +53,8 @@ def cover_step(
             interruptions += acted & (reached - first < _NO_PROGRESS) if adaptive else acted
         attempts += 1.0
         goes_on = (reached < 1) & not_(columns.scalar("stopped"))
-        failure = where(
-            interruptions > MOST_ACTIONS, float(Failure.CHATTER), attempt.failure if adaptive else 0.0
-        )
+        chatters = (interruptions > MOST_ACTIONS) | ((attempts > _MOST_SPANS) & (not adaptive))
+        failure = where(chatters, float(Failure.CHATTER), attempt.failure if adaptive else 0.0)
         if adaptive:
             spent = attempts >= error_control.most_substeps(columns)
             failure = where(spent & (failure == 0), float(Failure.TOLERANCE), failure)
