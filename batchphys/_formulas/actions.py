@@ -90,7 +90,7 @@ def _act_while_due(
 
 def _apply(columns: TracedColumns, watches: Watches, event: Watch, fraction: Real) -> None:
     assert event.action
-    instant = watches.instant(columns, columns.motion(watches.extra_fields), fraction)
+    instant = watches.forcing.instant(columns, columns.motion(watches.forcing.extra_fields), fraction)
     fields = event.action.setter.fields(columns.memory, instant)
     if "quaternions" in fields:
         fields["quaternions"] = rotation.normalised(fields["quaternions"])

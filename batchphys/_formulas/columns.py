@@ -13,6 +13,14 @@ from .._trace.symbols import Trace
 from .algebra import Vector
 from .transform import MOTION_FIELDS, Motion
 
+Widths = tuple[tuple[str, int], ...]  # the names of fields, and their numbers of components
+
+
+def by_name(widths: Widths, components: Iterable[Real]) -> dict[str, Vector]:
+    """Share out components among fields."""
+    values = iter(components)
+    return {name: Vector(next(values) for _ in range(width)) for name, width in widths}
+
 
 class Column(NamedTuple):
     """A field, as far as it shapes a kernel."""
@@ -85,8 +93,7 @@ class TracedColumns(Columns):
 
     def by_field(self, motion: Motion, extra_fields: tuple[str, ...] = ()) -> dict[str, Vector]:
         """Undo `motion`."""
-        values = iter(motion.extra)
-        extras = {name: Vector(next(values) for _ in range(self.width(name))) for name in extra_fields}
+        extras = by_name(tuple((name, self.width(name)) for name in extra_fields), motion.extra)
         return dict(zip(MOTION_FIELDS, motion, strict=False)) | extras
 
     def write_motion(self, motion: Motion) -> None:

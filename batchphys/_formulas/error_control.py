@@ -58,10 +58,8 @@ def failure(span: Span, massless: Mask, mass_left: Real) -> Real:
 
     `mass_left` is a share of the mass at the start of the step.
     """
-    stuck, burnt_out = (
-        span.length < _LEAST_SHARE,
-        maximum(span.length, converted(mass_left, WIDE)) < _BURNT_OUT,
-    )
+    stuck = span.length < _LEAST_SHARE
+    burnt_out = maximum(span.length, converted(mass_left, WIDE)) < _BURNT_OUT
     return where(
         burnt_out | (stuck & massless), float(Failure.MASS), where(stuck, float(Failure.TOLERANCE), 0.0)
     )

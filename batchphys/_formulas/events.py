@@ -216,7 +216,9 @@ class Finder:
             fired += [fires] if event.action else []
 
         if watches.acting or any(event.terminal for event in watches.events):
-            state = columns.by_field(select(again, course.flight.start, cut.state), watches.extra_fields)
+            state = columns.by_field(
+                select(again, course.flight.start, cut.state), watches.forcing.extra_fields
+            )
             only_when((cut.fraction <= 1) | again, lambda: columns.write_fields(state))
         only_when(again, lambda: columns.write("restarted", (self._restarted,)))
         only_when(stops, lambda: stop(columns, reached))
@@ -248,9 +250,9 @@ class Finder:
     ) -> Mask:
         """Keep a crossing, which the body has `left` from. Return whether its action cannot be scheduled."""
         columns, watches, span = self._columns, self._watches, self._span
-        instant = watches.instant(columns, crossing.state, span.at(crossing.fraction))
+        instant = watches.forcing.instant(columns, crossing.state, span.at(crossing.fraction))
         columns.write(event.field("times"), (instant.time,))
-        for name in (*MOTION_FIELDS, *watches.extra_fields, *watches.steady_fields):
+        for name in (*MOTION_FIELDS, *watches.forcing.extra_fields, *watches.steady_fields):
             columns.write(event.field(name), instant.vector(name))
         if event.repeats:
             repeats.note_crossing(columns, watches, event, values, left.state, span.at(left.fraction))

@@ -1,6 +1,6 @@
 """What a user's function sees, and how the step calls one that is fused into it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from .._trace.memory import Memory
@@ -8,7 +8,7 @@ from .._trace.operations import WIDE
 from .._trace.ops import Mask, Real
 from . import rotation
 from .algebra import Matrix, Vector
-from .columns import Columns
+from .columns import Columns, Widths, by_name
 
 CLOCK = "clock"  # a float64 table: the arguments of `clock_time`, with the steps at the base in third place
 
@@ -95,15 +95,6 @@ class Fused(NamedTuple):
         """Return the components of its results."""
         with memory.trace.setting(label=self.label):
             return self.formula(memory, self.prefix, instant, arguments)
-
-
-Widths = tuple[tuple[str, int], ...]  # the names of fields, and their numbers of components
-
-
-def by_name(widths: Widths, components: Iterable[Real]) -> dict[str, Vector]:
-    """Share out components among fields."""
-    values = iter(components)
-    return {name: Vector(next(values) for _ in range(width)) for name, width in widths}
 
 
 class Setter(NamedTuple):

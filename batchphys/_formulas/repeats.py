@@ -89,7 +89,7 @@ def note_start_on_zero(
 ) -> None:
     """A body that `starts` at rest on zero has no approach to judge by. The end of its span stands in."""
     assert event.action
-    moved = {*MOTION_FIELDS, *watches.extra_fields}
+    moved = {*MOTION_FIELDS, *watches.forcing.extra_fields}
     if event.is_delayed or moved.isdisjoint(name for name, _ in event.action.setter.widths):
         return
 
@@ -105,10 +105,12 @@ def watch_action(
 ) -> None:
     """Run the action at a crossing, and remember whether it turned its body back. `h` is about a substep."""
     before, noise_before = _outwards(
-        columns, watches, event, columns.motion(watches.extra_fields), fraction, h
+        columns, watches, event, columns.motion(watches.forcing.extra_fields), fraction, h
     )
     act()
-    after, noise = _outwards(columns, watches, event, columns.motion(watches.extra_fields), fraction, h)
+    after, noise = _outwards(
+        columns, watches, event, columns.motion(watches.forcing.extra_fields), fraction, h
+    )
     # A reflection that catches the body already on its way back sends it outwards, but no faster.
     passes = (after > noise) & (before > after * -0.5)
     repelled = (before > noise_before * _LIKELY_NOISE) & (after < before * 0.5)

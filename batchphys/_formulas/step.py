@@ -69,10 +69,8 @@ def _substep(columns: TracedColumns, variant: Variant, span: Span, last: Attempt
 
 def _attempt(columns: TracedColumns, variant: Variant, span: Span, last: Attempt) -> Attempt:
     """Try a substep of the body's own size, and keep it if it is good enough."""
-    start, retried = (
-        read_start(columns, variant, error_control.first_part(columns, span), False),
-        last.cut.limit < 1,
-    )
+    start = read_start(columns, variant, error_control.first_part(columns, span), False)
+    retried = last.cut.limit < 1
     _, free = integrate(start, start.movable, start.motion, first_loads(start, start.motion))
     accurate, ideal = error_control.judge(columns, start.span, free, last.inaccurate, last.ideal_size)
     limit = columns.memory.trace.symbol(math.inf, WIDE)

@@ -9,8 +9,8 @@ from .._trace.operations import WIDE
 from .._trace.ops import Mask, Real, converted, count_up
 from .algebra import Vector
 from .columns import TracedColumns
-from .instant import Fused, Instant, Setter, step_length
-from .mass import MassModels, instant_in_step
+from .forcing import Forcing
+from .instant import Fused, Setter, step_length
 from .transform import Motion, Turning
 
 DELAY = "delay"  # an action with a fixed one has the float64 table "<prefix>delay"
@@ -58,26 +58,18 @@ class Watches(NamedTuple):
     """A world's events, and the user's state that they keep."""
 
     events: tuple[Watch, ...]
-    extra_fields: tuple[str, ...]  # what has a derivative
-    steady_fields: tuple[str, ...]  # what has none
-    derivatives: tuple[Fused, ...]  # those that are fused, which all are if any event acts
-    mass_models: MassModels
+    steady_fields: tuple[str, ...]  # the state that has no derivative
+    forcing: Forcing  # which has the rest of it, and the mass
 
     @property
     def acting(self) -> tuple[Watch, ...]:
         """The events that have an action."""
         return tuple(event for event in self.events if event.action)
 
-    def instant(self, columns: TracedColumns, motion: Motion, fraction: Real) -> Instant:
-        """Return the body in this state, `fraction` of the way through the step."""
-        return instant_in_step(
-            columns, columns.by_field(motion, self.extra_fields), fraction, self.mass_models
-        )
-
     def value(self, columns: TracedColumns, event: Watch, motion: Motion, fraction: Real) -> Real:
         """Return an event's function there."""
         memory = columns.memory
-        return memory.trace.symbol(event.function(memory, self.instant(columns, motion, fraction))[0])
+        return memory.trace.symbol(event.function(memory, self.forcing.instant(columns, motion, fraction))[0])
 
     def drift(
         self, columns: TracedColumns, event: Watch, motion: Motion, fraction: Real, h: Real, in_time: bool
@@ -87,8 +79,9 @@ class Watches(NamedTuple):
         `in_time` moves the clock and the user's state too. `h` is about a substep, in seconds and float64.
         """
         memory, dtype = columns.memory, columns.memory.trace.dtype
-        instant = self.instant(columns, motion, fraction)
-        rates = Vector(rate for derivative in self.derivatives for rate in derivative(memory, instant))
+        instant = self.forcing.instant(columns, motion, fraction)
+        derivatives = filter(None, self.forcing.derivatives)  # all are fused if any event acts
+        rates = Vector(rate for derivative in derivatives for rate in derivative(memory, instant))
         moment = h * float(np.finfo(dtype).eps) ** (1 / 5)  # the best for differences at four points
 
         def value_after(dt: Real) -> Real:

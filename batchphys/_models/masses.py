@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._formulas.algebra import Vector
-from .._formulas.instant import Instant, by_name
+from .._formulas.columns import by_name
+from .._formulas.instant import Instant
 from .._formulas.mass import MASS_FIELDS, time_of_mass, weighed
 from .._storage.bodies import Bodies, Rows, StoredColumns
 from .._storage.simulation import Simulation

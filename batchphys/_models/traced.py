@@ -10,7 +10,8 @@ import numpy as np
 from .._arrays.scribe import CONSTANTS
 from .._backends.rows import allocate_rows
 from .._formulas.algebra import Vector
-from .._formulas.instant import Instant, Widths
+from .._formulas.columns import Widths
+from .._formulas.instant import Instant
 from .._storage.bodies import Bodies
 from .._storage.selection import Group
 from .._trace.memory import Memory

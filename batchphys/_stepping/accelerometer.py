@@ -7,7 +7,8 @@ from .._formulas.algebra import ZERO, Vector
 from .._formulas.body import Body
 from .._formulas.forcing import model_loads
 from .._models.calls import call_model
-from .._models.masses import present_columns, state_at
+from .._models.masses import state_at
+from .._models.state import State
 from .._storage import planes
 from .._storage.simulation import Simulation
 from .._trace.ops import select
@@ -19,10 +20,12 @@ _being_read: set[Simulation] = set()
 def specific_forces(simulation: Simulation) -> np.ndarray:
     """Return acceleration minus gravity, in body axes, (N, 3)."""
     bodies = simulation.bodies
-    columns = present_columns(simulation)
+    state = state_at(simulation)
+    columns = state._instant()
     body, motion = Body(columns, Vector(simulation.gravity.tolist())), columns.motion()
     felt, unfelt = (
-        _modelled_force(simulation, motion.quaternion, gravitational) for gravitational in (False, True)
+        _modelled_force(simulation, state, motion.quaternion, gravitational)
+        for gravitational in (False, True)
     )
     if "forces" in simulation.pending | simulation.acted:
         felt += columns.vector("forces")
@@ -38,9 +41,8 @@ def specific_forces(simulation: Simulation) -> np.ndarray:
         return (rotation.matrix(motion.quaternion).T @ reading).to_array().astype(bodies.dtype)
 
 
-def _modelled_force(simulation: Simulation, quaternion: Vector, gravitational: bool) -> Vector:
+def _modelled_force(simulation: Simulation, state: State, quaternion: Vector, gravitational: bool) -> Vector:
     sums, loads = load_sums(simulation)
-    state = state_at(simulation)
     if simulation in _being_read:
         raise RuntimeError(
             "a force model cannot read specific_forces, which depend on it; read them between steps"

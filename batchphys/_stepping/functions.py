@@ -25,7 +25,6 @@ class Functions:
         self.arrays: dict[str, np.ndarray] = {}
         self.labels: list[str] = []
         simulation.user_state.update(traced_derivatives(simulation.user_state, self._bodies, can_wait=False))
-        extra_fields = simulation.integrated_fields()
         self.mass_models = tuple(
             self._setter(f"mass model {name}", f) for name, f in simulation.mass_models.items()
         )
@@ -33,7 +32,7 @@ class Functions:
             tuple(
                 self._fused(f"force model {name}", f) or name for name, (f, _) in simulation.models.items()
             ),
-            extra_fields,
+            simulation.integrated_fields(),
             tuple(
                 self._fused("user state", function) for function in simulation.user_state.values() if function
             ),
@@ -52,8 +51,7 @@ class Functions:
         if events and not self.events_in_python:
             watches = (self._watch(*named) for named in events.items())
             steady = (USER_STATE + name for name, function in simulation.user_state.items() if not function)
-            derivatives = tuple(filter(None, self.forcing.derivatives))
-            self.watches = Watches(tuple(watches), extra_fields, tuple(steady), derivatives, self.mass_models)
+            self.watches = Watches(tuple(watches), tuple(steady), self.forcing)
 
     @property
     def call_python(self) -> bool:

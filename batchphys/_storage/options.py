@@ -131,16 +131,12 @@ def require_fixed_steps(method: Method, feature: str) -> None:
 
 def as_sleep(sleeping: Any, method: Method) -> Sleep | None:
     """Return the thresholds for True, False or a `Sleep`."""
-    try:
-        sleep = (
-            sleeping
-            if isinstance(sleeping, Sleep)
-            else Sleep()
-            if checks.flag("sleeping", sleeping)
-            else None
-        )
-    except TypeError:
-        raise TypeError(f"sleeping must be True, False or a Sleep; got {sleeping!r}") from None
+    sleep: Sleep | None = sleeping
+    if not isinstance(sleeping, Sleep):
+        try:
+            sleep = Sleep() if checks.flag("sleeping", sleeping) else None
+        except TypeError:
+            raise TypeError(f"sleeping must be True, False or a Sleep; got {sleeping!r}") from None
     if sleep:
         require_fixed_steps(method, "sleeping")
     return sleep

@@ -83,7 +83,6 @@ class _Stages:
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self._memory = problem, Memory(problem.h.trace)
-        self.start = self.end = problem.start
         self._size = len(leaves(problem.start))
         self._slopes = Scratch("stage slopes", _WITH_DENSE * self._size)
         self._zeros = Vector((self._memory.trace.symbol(0.0),) * self._size)
@@ -93,10 +92,10 @@ class _Stages:
         self._memory.write(self._slopes, self._zeros)
         massless = self._take(0, _STAGES)
         end, error = self._end_and_error()
-        self.end = _normalised(end)
+        end = _normalised(end)
         first, rates = self._slope(0.0), slice(len(end.position) + len(end.quaternion), None)
         slopes = Vector((*first[rates], *(first + self._slope(_STAGES - 1.0))[rates]))
-        return Solution(self.end, slopes=slopes, massless=massless, error=error, dense=self)
+        return Solution(end, slopes=slopes, massless=massless, error=error, dense=self)
 
     def complete(self) -> None:
         """Take the further stages that `at` needs."""
@@ -140,11 +139,11 @@ class _Stages:
         return Vector(self._memory.read_rows(self._slopes, self._size, base=index * float(self._size)))
 
     def _moved(self, slope: Vector) -> Motion:
-        return self._as_motion(Vector(leaves(self.start)).plus_scaled(slope, self._problem.h))
+        return self._as_motion(Vector(leaves(self._problem.start)).plus_scaled(slope, self._problem.h))
 
     def _as_motion(self, components: Iterable[Real]) -> Motion:
         remaining = iter(components)
-        return mapped(lambda _: next(remaining), self.start)
+        return mapped(lambda _: next(remaining), self._problem.start)
 
     def _slope_at(self, fraction: Real, state: Motion) -> tuple[Vector, Mask]:
         body, unit = self._problem.body, _normalised(state)
@@ -171,7 +170,9 @@ class _Stages:
         rows = np.array([tableau.stages[_STAGES, :_STAGES], *tableau.errors])
         used = np.flatnonzero(rows.any(axis=0)).tolist()
         ends, squares = [], Vector((0.0,) * len(tableau.errors))
-        for component, start in enumerate(leaves(self.start)):  # one by one, so that it stays in registers
+        for component, start in enumerate(
+            leaves(self._problem.start)
+        ):  # one by one, so that it stays in registers
             slopes = Vector(memory.read(self._slopes, stage * self._size + component) for stage in used)
             change, *errors = (slopes.dot(weights) for weights in rows[:, used].tolist())
             ends.append(multiply_add(change, h, start))

@@ -23,9 +23,6 @@ class Problem(NamedTuple):
 class DenseOutput(Protocol):
     """A path through a step that is as accurate as its end."""
 
-    start: Motion
-    end: Motion
-
     def complete(self) -> None:
         """Take the further stages that `at` needs."""
 
