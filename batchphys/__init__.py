@@ -1,9 +1,11 @@
 """Move thousands to millions of rigid bodies at once, from NumPy."""
 
 from . import _former_homes, atmosphere, plot, quaternion
+from ._geometry.obstacle import Obstacle
 from ._geometry.plane import Plane
 from ._geometry.planet import WGS84, Planet
 from ._geometry.shapes import Box, Capsule, Compound, Cone, Cylinder, Mesh, Shape, Sphere
+from ._geometry.terrain import Terrain
 from ._kinematics.gyro import integrate_gyro
 from ._kinematics.transform import integrate_transform
 from ._models.drag import Drag
@@ -53,6 +55,7 @@ __all__ = [
     "LiveView",
     "Loads",
     "Mesh",
+    "Obstacle",
     "Plane",
     "Planet",
     "Profiler",
@@ -64,6 +67,7 @@ __all__ = [
     "Sphere",
     "Spring",
     "State",
+    "Terrain",
     "Verlet",
     "View",
     "World",

@@ -10,7 +10,9 @@ from .._backends.choice import resolve_backend
 from .._formulas.transform import MOTION_FIELDS
 from .._formulas.watches import event_field
 from .._geometry.meshes import MeshData
+from .._geometry.obstacle import Obstacle
 from .._geometry.plane import Plane
+from .._geometry.terrain import Terrain
 from .arguments import USER_STATE
 from .bodies import Bodies, Rows
 from .claims import READING, STEPPING, Claims, Use, require_free
@@ -67,6 +69,8 @@ class Simulation:
         self.groups: dict[str, Group] = {}
         self.meshes: list[MeshData] = []
         self.planes: list[Plane] = []
+        self.terrains: list[Terrain] = []
+        self.obstacles: list[Obstacle] = []
         self.models: dict[str, ModelEntry] = {}
         self.user_state: dict[str, Callable[..., Any] | None] = {}  # the derivatives
         self.events: dict[str, EventEntry] = {}

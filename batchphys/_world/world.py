@@ -7,6 +7,7 @@ from .keeping import WorldKeeping
 from .measuring import WorldMeasuring
 from .models import WorldModels
 from .recording import WorldRecording
+from .scenery import WorldScenery
 from .stepping import WorldStepping
 
 
@@ -16,6 +17,7 @@ class World(
     WorldModels,
     WorldEvents,
     WorldContact,
+    WorldScenery,
     WorldMeasuring,
     WorldRecording,
     WorldKeeping,
@@ -38,7 +40,7 @@ class World(
     sleeping : bool or Sleep
         Whether, and when, slow bodies stop being stepped.
     collisions : bool or Collisions
-        Whether, and how, bodies that have shapes collide with each other. Without it they meet only planes.
+        Whether, and how, bodies that have shapes collide with each other. Without it they meet only scenery.
     dtype : {"float64", "float32"}
     backend : {"auto", "numpy", "numba"}
         "auto" takes Numba if it is installed. If it is but cannot run, "auto" warns and takes NumPy.
@@ -71,6 +73,8 @@ class World(
             "stopped": self.stopped.sum(),
             "failed": self.failed.sum(),
             "planes": len(simulation.planes),
+            "terrains": len(simulation.terrains),
+            "obstacles": len(simulation.obstacles),
         }
         parts += [f"{name}: {count:,}" for name, count in counts.items() if count]
         for title, names in (

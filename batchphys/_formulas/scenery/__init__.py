@@ -1,0 +1,1 @@
+"""Terrain and obstacles: their tables, and where a convex part touches them."""
