@@ -11,6 +11,7 @@ import batchphys as bp
 from batchphys._backends import kernel_type
 from batchphys._backends.rows import allocate_rows
 from batchphys._trace import ops
+from batchphys._trace.nodes import Scratch
 from batchphys._trace.pauses import carried_name
 from batchphys._trace.program import trace_formula
 
@@ -116,6 +117,31 @@ def test_a_wild_lookup_stays_inside_its_table(run):
         memory.write("out", memory.lookup("table", 1, base=memory.read("x")))
 
     assert set(run(formula, 1, [np.nan, np.inf, -1e30, 1e30, 7], table=[4, 5, 6]).flat) <= {4, 5, 6}
+
+
+@pytest.mark.parametrize("size", [1, 5, 30])
+def test_a_stretch_that_passes_the_end_of_its_table_repeats_the_last_entry(run, dtype, size):
+    def formula(memory):
+        x = memory.read("x")
+        inner = ops.when(x > 2, lambda: memory.lookup("table", 2, first=7, base=x), (0.0, 0.0))
+        memory.write("out", memory.lookup("table", 6, first=1, base=x) + inner)
+
+    table = np.arange(size) ** 2 + 1
+    places = NUMBERS[:, None] - 1 + np.arange(1, 9)
+    expected = table.take(places, mode="clip") * ((places[:, :1] > 3) | (np.arange(8) < 6))
+    assert_array_equal(run(formula, 8, NUMBERS - 1, table=table), expected)
+
+
+def test_each_program_may_have_scratch_of_its_own(run):
+    def formula(memory):
+        first, second = Scratch("first", 1), Scratch("second", 1)
+        memory.write(first, (memory.read("x") + 1,))
+        kept = memory.read(first)
+        memory.pause(0.5, ())
+        memory.write(second, (kept * 2,))
+        memory.write("out", (kept, memory.read(second)))
+
+    assert_array_equal(run(formula, 2, paused=lambda *_: None), np.transpose([NUMBERS + 1, 2 * NUMBERS + 2]))
 
 
 def test_a_value_keeps_what_was_read_before_a_write(run):

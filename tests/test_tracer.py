@@ -224,6 +224,7 @@ def test_scratch_rows_are_refused_past_their_end_and_across_a_pause():
     def across_a_pause(memory):
         memory.write(Scratch("few", 1), memory.read_rows("x", 1))
         memory.pause(None, ())
+        memory.write("out", memory.read_rows(Scratch("few", 1), 1))
 
     for formula, fault in ((past_the_end, "has 1 rows"), (across_a_pause, "through a pause")):
         with pytest.raises(TypeError, match=fault):

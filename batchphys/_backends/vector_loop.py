@@ -13,7 +13,8 @@ from .._trace.operations import COSTLY, MASK, WIDE, Operation
 from .._trace.program import Program
 from .lanes import I32, I64, SCALARS, Lanes, add_incoming, phis, shuffle, splat
 from .rows import CACHE_LINE
-from .vector_memory import Table, VectorMemory
+from .vector_memory import VectorMemory
+from .vector_tables import Table
 
 _LONG_RUN = 8  # writes; for so many, it pays to ask whether all lanes are active and none needs blending
 
@@ -25,7 +26,8 @@ class VectorLoop:
         self._builder, self._program, self._lanes = builder, program, lanes
         self._values: dict[Node, Any] = {}  # with a lane for each body
         self._shared: dict[Node, Any] = {}
-        self._columns: ChainMap[Any, list[Lanes]] = ChainMap()  # of interleaved arrays, by block
+        # By block: columns of interleaved arrays, pointers into tables, and entries that came with others.
+        self._loaded: ChainMap[Any, Any] = ChainMap()
         self._fetched: set[tuple[str, Node]] = set()  # records, and the row of their indices
         self._active: Lanes | None = None  # the lanes that writes may touch; None is all
 
@@ -109,9 +111,9 @@ class VectorLoop:
         name, column, width = node.detail
         if not width:
             return self._memory.read(node.detail, self._word(node.base))
-        if (name, node.base) not in self._columns:
-            self._columns[name, node.base] = self._memory.read_columns(name, width, self._word(node.base))
-        return self._columns[name, node.base][column]
+        if (name, node.base) not in self._loaded:
+            self._loaded[name, node.base] = self._memory.read_columns(name, width, self._word(node.base))
+        return self._loaded[name, node.base][column]
 
     def _write(self, node: Node, *values: Lanes) -> None:
         if node.detail.width:
@@ -144,8 +146,16 @@ class VectorLoop:
             self._memory.prefetch_records(node.detail, index.detail)
 
     def _lookup(self, node: Node, base: Lanes | None = None) -> Lanes:
-        table = self._memory.table(node.detail.name)
-        return table.entry(node.detail.offset, 1) if base is None else table.take(base, node.detail.offset)
+        name, offset, _ = node.detail
+        if base is None:
+            return self._memory.table(name).entry(offset, 1)
+        stretches, loaded = self._memory.stretches[name], self._loaded
+        if (name, node.base) not in loaded:
+            loaded[name, node.base] = stretches.locate(base)
+        if (name, node.base, offset) not in loaded:
+            for place, entry in enumerate(stretches.read(loaded[name, node.base], offset), offset):
+                loaded[name, node.base, place] = entry
+        return loaded[name, node.base, offset]
 
     def _table(self, node: Node) -> Any:
         return self._memory.table(*node.detail)
@@ -154,12 +164,12 @@ class VectorLoop:
         return mask if self._active is None else mask & self._active
 
     def _run_block(self, block: Block, arguments: list[Lanes], active: Lanes | None) -> list[Lanes]:
-        outer = self._active, self._columns
-        self._active, self._columns = active, self._columns.new_child()
+        outer = self._active, self._loaded
+        self._active, self._loaded = active, self._loaded.new_child()
         for argument, value in zip(block.arguments, arguments, strict=True):
             self._define(argument, value)
         self._emit_all(block.body)
-        self._active, self._columns = outer
+        self._active, self._loaded = outer
         return [self._values[result] for result in block.results]
 
     def _when(self, node: Any, mask: Lanes, *otherwise: Lanes) -> None:

@@ -7,49 +7,20 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from .._trace.nodes import Place, Scratch
+from .._trace.nodes import Form, Place, Scratch
 from .._trace.operations import MASK
 from .._trace.program import Program
 from .lanes import I8, I32, I64, SCALARS, Lanes, call_intrinsic, shuffle, splat
 from .rows import CACHE_LINE
 from .vector_records import LaneRecords
+from .vector_tables import Stretches, Table
 
 _PASSES_AHEAD = 6  # of the loop, for rows
 _RECORDS_AHEAD = 8  # lanes; with a vector more, that stays inside the padding of a row
-_LARGEST_INDEX = 2**30  # fits the 32 bits that vectors convert to most cheaply
 
 
 def _stored(dtype: np.dtype) -> ir.Type:
     return I8 if dtype == MASK else SCALARS[dtype]
-
-
-class Table:
-    """Entries that all bodies share."""
-
-    def __init__(self, builder: ir.IRBuilder, start: Any, size: Any) -> None:
-        """`start` points at the first entry. `size` is an int, or an LLVM word."""
-        self._builder, self.start, self.size = builder, start, size
-
-    def entry(self, index: int, lanes: int) -> Lanes:
-        """Return one entry in every lane."""
-        builder = self._builder
-        return Lanes(builder, splat(builder, builder.load(builder.gep(self.start, [I64(index)])), lanes))
-
-    def take(self, indices: Lanes, offset: int = 0) -> Lanes:
-        """Return each lane's entry. Idle lanes hold any index, NaN included, and must stay in the table."""
-        builder = self._builder
-        indices = (indices > 0).where(indices, 0.0)
-        indices = (indices < _LARGEST_INDEX).where(indices, float(_LARGEST_INDEX))
-        whole = indices.wrap(builder.fptosi(indices.value, ir.VectorType(I32, indices.count)))
-        size = I32(self.size) if isinstance(self.size, int) else builder.trunc(self.size, I32)
-        last = splat(builder, builder.sub(size, I32(1)), indices.count)
-        places = builder.add(whole.value, whole.like(offset).value)
-        places = builder.select(builder.icmp_unsigned("<", places, last), places, last)
-        result = ir.Constant(ir.VectorType(self.start.type.pointee, indices.count), ir.Undefined)
-        for lane in map(I32, range(indices.count)):
-            index = builder.zext(builder.extract_element(places, lane), I64)
-            result = builder.insert_element(result, builder.load(builder.gep(self.start, [index])), lane)
-        return Lanes(builder, result)
 
 
 class VectorMemory:
@@ -81,6 +52,15 @@ class VectorMemory:
             start = builder.bitcast(stack, _stored(dtype).as_pointer())
             cgutils.memset(builder, start, I64(name.rows * lanes * dtype.itemsize), 0)
             self._arrays[name] = start, I64(lanes), dtype
+        last_offsets: dict[str, int] = {}
+        for node in program.block.walk():
+            if node.op is Form.LOOKUP and node.base:
+                name, offset, _ = node.detail
+                last_offsets[name] = max(offset, last_offsets.get(name, 0))
+        self.stretches = {
+            name: Stretches(builder, self.table(name), self._arrays[name][2].itemsize, offset)
+            for name, offset in last_offsets.items()
+        }
 
     def table(self, name: str, offset: int = 0, size: int = 0) -> Table:
         """Return a stretch of a table, or the whole."""

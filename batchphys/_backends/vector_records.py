@@ -12,7 +12,7 @@ from numba.core import cgutils
 
 from .lanes import I32, I64, Lanes, shuffle, splat
 
-_PIECE_BYTES = 16  # shuffles inside so many bytes of a vector are the cheapest
+PIECE_BYTES = 16  # shuffles inside so many bytes of a vector are the cheapest
 
 
 class LaneRecords:
@@ -24,7 +24,7 @@ class LaneRecords:
         self._builder, self._start, self._width = builder, start, width
         self._index, self._in_run, self._lanes = index, in_run, in_run.count
         self._scalar, self._itemsize = start.type.pointee, dtype.itemsize
-        self._side = _PIECE_BYTES // dtype.itemsize
+        self._side = PIECE_BYTES // dtype.itemsize
 
     def gather(self, offset: int, count: int) -> list[Lanes]:
         """Return consecutive numbers of each record."""
@@ -35,11 +35,8 @@ class LaneRecords:
         records = [builder.gep(self._start, [builder.mul(index, I64(self._width))]) for index in indices]
         columns = []
         for first in range(offset, offset + count, side):
-            size = min(side, self._width - first)
-            pieces = [builder.load(self._piece(record, first, size), align=1) for record in records]
-            pieces = [shuffle(builder, piece, (i % size for i in range(side))) for piece in pieces]
-            columns += self._transposed([self._joined(pieces[lane::side]) for lane in range(side)])
-        return [Lanes(builder, column) for column in columns[:count]]
+            columns += load_columns(builder, records, first, min(side, self._width - first), side)
+        return columns[:count]
 
     def scatter(self, offset: int, columns: list[Lanes], active: Lanes | None) -> None:
         """Write consecutive numbers of each record. An idle lane writes to the stack."""
@@ -57,34 +54,44 @@ class LaneRecords:
         stores = []
         for first in range(0, len(columns), side):
             values = [column.value for column in columns[first : first + side]]
-            blocks = self._transposed([values[i % len(values)] for i in range(side)])
+            blocks = _transposed(builder, [values[i % len(values)] for i in range(side)])
             for lane in range(lanes):
                 place = lane - lane % side
                 piece = shuffle(builder, blocks[lane % side], range(place, place + len(values)))
                 stores.append((lane, first, piece))
         for lane, first, piece in sorted(stores, key=lambda store: store[:2]):  # a cache line at a time
-            builder.store(piece, self._piece(records[lane], offset + first, piece.type.count), align=1)
+            builder.store(piece, _piece(builder, records[lane], offset + first, piece.type.count), align=1)
 
-    def _piece(self, record: Any, first: int, size: int) -> Any:
-        builder = self._builder
-        return builder.bitcast(
-            builder.gep(record, [I64(first)]), ir.VectorType(self._scalar, size).as_pointer()
-        )
 
-    def _joined(self, parts: list[Any]) -> Any:
-        while len(parts) > 1:
-            pairs = zip(parts[::2], parts[1::2], strict=True)
-            parts = [shuffle(self._builder, a, range(2 * a.type.count), b) for a, b in pairs]
-        return parts[0]
+def load_columns(builder: ir.IRBuilder, pointers: list[Any], first: int, size: int, side: int) -> list[Lanes]:
+    """Read `size` numbers, from `first`, at each lane's pointer. They repeat to fill a piece of `side`."""
+    pieces = [builder.load(_piece(builder, pointer, first, size), align=1) for pointer in pointers]
+    if size < side:
+        pieces = [shuffle(builder, piece, (i % size for i in range(side))) for piece in pieces]
+    columns = _transposed(builder, [_joined(builder, pieces[lane::side]) for lane in range(side)])
+    return [Lanes(builder, column) for column in columns]
 
-    def _transposed(self, vectors: list[Any]) -> list[Any]:
-        """Transpose every square block. A round interleaves the two halves of the list."""
-        side, lanes, half = self._side, self._lanes, self._side // 2
-        for _ in range(side.bit_length() - 1):
-            orders = [
-                [i - i % side + start + i % side // 2 + i % 2 * lanes for i in range(lanes)]
-                for start in (0, half)
-            ]
-            pairs = zip(vectors[:half], vectors[half:], strict=True)
-            vectors = [shuffle(self._builder, a, order, b) for a, b in pairs for order in orders]
-        return vectors
+
+def _piece(builder: ir.IRBuilder, record: Any, first: int, size: int) -> Any:
+    piece = ir.VectorType(record.type.pointee, size)
+    return builder.bitcast(builder.gep(record, [I64(first)]), piece.as_pointer())
+
+
+def _joined(builder: ir.IRBuilder, parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [shuffle(builder, a, range(2 * a.type.count), b) for a, b in pairs]
+    return parts[0]
+
+
+def _transposed(builder: ir.IRBuilder, vectors: list[Any]) -> list[Any]:
+    """Transpose every square block. A round interleaves the two halves of the list."""
+    side, lanes, half = len(vectors), vectors[0].type.count, len(vectors) // 2
+    for _ in range(side.bit_length() - 1):
+        orders = [
+            [i - i % side + start + i % side // 2 + i % 2 * lanes for i in range(lanes)]
+            for start in (0, half)
+        ]
+        pairs = zip(vectors[:half], vectors[half:], strict=True)
+        vectors = [shuffle(builder, a, order, b) for a, b in pairs for order in orders]
+    return vectors

@@ -20,11 +20,22 @@ def cut(whole: Block) -> tuple[list[Block], list[Pause], dict[np.dtype, int]]:
             pauses.append(node.detail)
         else:
             blocks[-1].body.append(node)
-    if pauses and any(isinstance(name, Scratch) for node in whole.body for name in node.written()):
-        raise TypeError("scratch rows do not last through a pause")
+    _refuse_stale_scratch(blocks)
     changing = {name for pause in pauses for name in pause.changes}
     changing.update(name for block in blocks[:-1] for node in block.body for name in node.written())
     return blocks, pauses, _carry_across(blocks, _repeatable(whole, changing))
+
+
+def _refuse_stale_scratch(blocks: list[Block]) -> None:
+    """Refuse scratch that one block reads and an earlier one writes. Each block may have its own."""
+    written: set[str] = set()
+    for block in blocks:
+        uses = [
+            node for node in block.walk() if type(node.detail) is Place and type(node.detail.name) is Scratch
+        ]
+        if any(node.op is Form.READ and node.detail.name in written for node in uses):
+            raise TypeError("scratch rows do not last through a pause")
+        written.update(node.detail.name for node in uses if node.op is Form.WRITE)
 
 
 def _repeatable(whole: Block, changing: set[str]) -> dict[Node, None]:
