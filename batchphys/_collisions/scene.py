@@ -13,6 +13,7 @@ from .._formulas.collision.records import PARTS, Mover, Placed, Role
 from .._formulas.contact.plane import LARGEST_FRICTION
 from .._formulas.narrow import PLANE
 from .._formulas.narrow.pair import frame_about
+from .._geometry.compounds import part_row
 from .._geometry.meshes import MeshData
 from .._geometry.plane import Plane
 from .._storage.contacts import parts_of
@@ -101,10 +102,7 @@ class Scene:
         self.arrays[bounds.IN_COMPOUND][0, :count] = compound >= 0
         self.has_compounds = bool((compound >= 0).any())
         for index in np.unique(compound[compound >= 0]):
-            table = [
-                [numbers[x.mesh.digest] if x.mesh else 0, *x.position, *x.quaternion, *x.sizes]
-                for x in simulation.meshes[index].parts
-            ]
+            table = [part_row(part, numbers) for part in simulation.meshes[index].parts]
             shapes[1:, compound == index] = np.array(table)[parts.numbers[:count][compound == index]].T
         return list(hulls.values())
 

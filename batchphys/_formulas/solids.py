@@ -6,10 +6,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._trace.ops import Real, Tree, equal, when
+from .._trace.ops import Mask, Real, Tree, any_of, equal, when
 from .algebra import Vector
 
 POINT, SPHERE, BOX, CAPSULE, CYLINDER, CONE, MESH = range(7)  # files hold these numbers
+
+
+def is_kind(kind: Real, kinds: tuple[int, ...], *wanted: int) -> Mask:
+    """Say whether each body's kind, which is one of `kinds`, is among those `wanted`."""
+    possible = [each for each in kinds if each in wanted]
+    if len(possible) in (0, len(kinds)):
+        return np.bool_(bool(possible))
+    return any_of(equal(kind, float(each)) for each in possible)
 
 
 def by_kind(kind: Real, kinds: tuple[int, ...], compute: Callable[[int], Tree], result: Tree) -> Tree:

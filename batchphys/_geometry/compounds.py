@@ -1,6 +1,6 @@
 """Weigh several solids as one, and give them triangles to be drawn with."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -67,6 +67,11 @@ def compound_of(parts: Sequence[MeshPart]) -> MeshData:
         inertia=inertia,
         parts=tuple(part._replace(position=arm) for part, arm in zip(parts, arms, strict=True)),
     )
+
+
+def part_row(part: MeshPart, hull_numbers: Mapping[bytes, int]) -> list[float]:
+    """Return its hull's number, and its position, quaternion and sizes, as kernels read them."""
+    return [hull_numbers[part.mesh.digest] if part.mesh else 0, *part.position, *part.quaternion, *part.sizes]
 
 
 def round_part(meshes: Iterable[MeshData]) -> str | None:

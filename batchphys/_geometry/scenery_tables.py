@@ -78,6 +78,16 @@ def crease_tables(obstacles: Sequence[Obstacle]) -> Tables:
     return _items(tables.CREASES, obstacles, creases, 2)
 
 
+def contact_tables(terrains: Sequence[Terrain], obstacles: Sequence[Obstacle]) -> Tables:
+    """Return all that contact reads, with empty ones for what the world lacks."""
+    flat = (tables.TERRAINS, tables.HEIGHTS, tables.MAPS, tables.VERTICES, tables.COATINGS, *tables.TREE_OF)
+    no_boxes = np.zeros((0, 3))
+    empty = dict.fromkeys(flat, np.zeros(1)) | dict.fromkeys(
+        tables.TREE_OF.values(), box_tree(no_boxes, no_boxes, 0)[0]
+    )
+    return empty | terrain_tables(terrains) | obstacle_tables(obstacles) | crease_tables(obstacles)
+
+
 def _coating(*coefficients: float) -> list[float]:
     return [min(float(x), LARGEST_FRICTION) for x in coefficients]
 

@@ -35,6 +35,7 @@ from .variants import general_variant, step_layout, step_variant
 
 _BATCH_SECONDS = 0.25  # how long Ctrl-C may have to wait
 _PYTHON_SLOWDOWN = 100  # a guess at the worst that unmarked functions cost, as a multiple of the kernel
+_SCENERY_SLOWDOWN = 4  # planes that terrain and obstacles count as
 _PACE_MARGIN = 10  # how much dearer steps may suddenly become, as when an orbit meets the air
 
 
@@ -102,7 +103,9 @@ class Plan:
         self.has_kinematic = bodies.varies("kinematic")
         self.calls_python = functions.call_python
         seconds = (bodies.count + last.overhead_bodies) * last.program.cost * last.seconds_per_operation
-        seconds *= max(len(simulation.planes), 1) * (_PYTHON_SLOWDOWN if self.calls_python else 1)
+        seconds *= max(len(simulation.planes) + _SCENERY_SLOWDOWN * simulation.has_triangles, 1) * (
+            _PYTHON_SLOWDOWN if self.calls_python else 1
+        )
         self.batch = self._largest_batch = max(int(_BATCH_SECONDS / seconds), 1)
         self.paces_itself = variant.has_substeps  # since nothing says beforehand how many there will be
         if self.paces_itself:

@@ -66,5 +66,6 @@ def general_variant(variant: Variant, with_planes: bool) -> Variant:
     """Return a step that, with every field in use, gives the bits of `variant` for any bodies."""
     if variant.integrator.controls_error:  # which has neither planes nor sleep
         return variant
-    contact = ContactOptions(ALL_KINDS, bounces=True, resists_rolling=True, integrator=variant.integrator)
+    scenery = bool(variant.contact and variant.contact.scenery)
+    contact = ContactOptions(ALL_KINDS, True, True, variant.integrator, scenery=scenery, compounds=scenery)
     return variant._replace(sleeping=True, contact=contact if with_planes and not variant.collides else None)

@@ -168,7 +168,7 @@ def _complete(
 ) -> None:
     check_method_allows(simulation.integrator, {**under, **values})
     arguments.complete(simulation.bodies, rows, values, given.get("shape"), meshes, under)
-    if simulation.planes and len(meshes) > len(simulation.meshes):
+    if simulation.has_scenery and len(meshes) > len(simulation.meshes):
         after = {**under, **values}  # a `shape` may replace the mesh that `like` brought
         kinds, numbers = np.broadcast_arrays(after["shape_kinds"], after["shape_meshes"])
         planes.require_can_land(simulation, (meshes[int(i)] for i in np.unique(numbers[kinds == MESH])))

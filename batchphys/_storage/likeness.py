@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._formulas import solids
+from .._formulas.contact.facets import FACETS
 from .._formulas.contact.plane import MEMORY
 from .._formulas.transform import MOTION_FIELDS
 from .._geometry.meshes import MeshData
@@ -74,6 +75,9 @@ def bodies_like(
 
 
 def contact_like(target: Simulation, source: Simulation, rows: Rows) -> dict[str, np.ndarray]:
-    """Return what the bodies remember of the planes, if both worlds have the same ones."""
-    same = source.planes and source.planes == target.planes and not (source.collisions or target.collisions)
-    return {name: np.array(source.bodies.read(name, rows)) for name in _OF_CONTACT} if same else {}
+    """Return what the bodies remember of the scenery, if both worlds have the same planes and kinds of it."""
+    same = source.planes == target.planes and source.has_triangles == target.has_triangles
+    if not (same and source.has_scenery) or source.collisions or target.collisions:
+        return {}
+    names = (*_OF_CONTACT, FACETS) if source.has_triangles else _OF_CONTACT
+    return {name: np.array(source.bodies.read(name, rows)) for name in names}

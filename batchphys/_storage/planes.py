@@ -1,11 +1,13 @@
 """A world's planes: checking and adding them, and reading what they did."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._formulas.contact.facets import FACETS, KEPT_SIZE
 from .._formulas.contact.plane import MEMORY, MEMORY_SIZE
+from .._formulas.scenery.facets import MOST_FACETS
 from .._geometry.compounds import round_part
 from .._geometry.meshes import MeshData
 from .._geometry.plane import Plane
@@ -49,29 +51,47 @@ def require_can_land(simulation: Simulation, meshes: Iterable[MeshData]) -> None
     """Raise for a compound that planes would get wrong: without collisions, they see only its triangles."""
     if not simulation.collisions and (name := round_part(meshes)):
         raise ValueError(
-            f"a Compound with a round part, such as this {name}, can only land on planes in a "
+            f"a Compound with a round part, such as this {name}, can only land in a "
             "World(collisions=True). To keep bodies from meeting each other there, give them collides_with=0"
         )
 
 
 def add(simulation: Simulation, *planes: Plane) -> None:
-    """Add planes, with room in every body to remember them."""
+    """Add planes."""
     require_fixed_steps(simulation.method, "planes")
-    require_can_land(simulation, simulation.meshes)
-    bodies = simulation.bodies
-    every, remembered = [*simulation.planes, *planes], bodies.arrays.get(MEMORY)
+    every = [*simulation.planes, *planes]
+    make_room = making_room(simulation, len(every), simulation.has_triangles)
 
     def write() -> None:
-        if not simulation.collisions:  # whose solver keeps all its contacts alike
-            bodies.arrays.pop(MEMORY, None)
-            bodies.declare(MEMORY, field(np.zeros(MEMORY_SIZE * len(every)), always=True, resets=True))
-        if remembered is not None:
-            bodies.arrays[MEMORY][: len(remembered)] = remembered
+        make_room()
         simulation.planes = every
-        simulation.wake(bodies.everyone)
+        simulation.wake(simulation.bodies.everyone)
         simulation.changed()
 
     in_full(write)
+
+
+def making_room(simulation: Simulation, planes: int, has_triangles: bool) -> Callable[[], None]:
+    """Return the write that lets every body remember so many planes, and perhaps its facets after them."""
+    require_can_land(simulation, simulation.meshes)
+    bodies, before = simulation.bodies, MEMORY_SIZE * len(simulation.planes)
+    remembered, rows = bodies.arrays.get(MEMORY), MEMORY_SIZE * (planes + MOST_FACETS * has_triangles)
+
+    def write() -> None:
+        if simulation.collisions:  # whose solver keeps all its contacts alike
+            return
+        if remembered is None or len(remembered) != rows:
+            bodies.arrays.pop(MEMORY, None)
+            bodies.declare(MEMORY, field(np.zeros(rows), always=True, resets=True))
+            if remembered is not None:
+                bodies.arrays[MEMORY][:before] = remembered[:before]
+                bodies.arrays[MEMORY][MEMORY_SIZE * planes :][: len(remembered) - before] = remembered[
+                    before:
+                ]
+        if has_triangles and FACETS not in bodies.arrays:
+            bodies.declare(FACETS, field(np.zeros(KEPT_SIZE * MOST_FACETS), always=True, resets=True))
+
+    return write
 
 
 def touching(simulation: Simulation, rows: Rows | None = None) -> np.ndarray:

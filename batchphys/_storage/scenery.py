@@ -9,6 +9,7 @@ from .. import quaternion as quaternions
 from .._geometry.obstacle import Obstacle
 from .._geometry.terrain import Terrain
 from .._support.interrupts import in_full
+from . import planes
 from .options import require_fixed_steps
 from .simulation import Simulation
 
@@ -49,8 +50,12 @@ def add(simulation: Simulation, *pieces: Terrain | Obstacle) -> None:
     require_fixed_steps(simulation.method, "terrain or obstacles")
     terrains = [*simulation.terrains, *(x for x in pieces if isinstance(x, Terrain))]
     obstacles = [*simulation.obstacles, *(x for x in pieces if isinstance(x, Obstacle))]
+    make_room = planes.making_room(
+        simulation, len(simulation.planes), has_triangles=bool(terrains or obstacles)
+    )
 
     def write() -> None:
+        make_room()
         simulation.terrains, simulation.obstacles = terrains, obstacles
         simulation.wake(simulation.bodies.everyone)
         simulation.changed()

@@ -90,9 +90,24 @@ class Simulation:
         return self._backend
 
     @property
+    def has_triangles(self) -> bool:
+        """Whether there is terrain or an obstacle."""
+        return bool(self.terrains or self.obstacles)
+
+    @property
+    def has_scenery(self) -> bool:
+        """Whether there is that, or a plane."""
+        return bool(self.planes or self.terrains or self.obstacles)
+
+    @property
+    def surfaces(self) -> list[Plane | Terrain | Obstacle]:
+        """All of those."""
+        return [*self.planes, *self.terrains, *self.obstacles]
+
+    @property
     def has_contact(self) -> bool:
         """Whether bodies can touch anything."""
-        return bool(self.planes or self.collisions)
+        return bool(self.planes or self.collisions or self.terrains or self.obstacles)
 
     def changed(self) -> None:
         """Have the kernels chosen and bound again."""

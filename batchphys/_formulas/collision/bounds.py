@@ -21,6 +21,7 @@ from ..._trace.ops import (
 from .. import narrow, rotation, solids
 from ..algebra import ZERO, Vector
 from ..narrow.pair import TINY
+from ..narrow.sizes import MARGIN, ledge_of, swing_of
 from .records import COURSES, PARTS, Placed, Role, Settings, indices
 
 OWNERS, SHAPES, IN_COMPOUND = "owners", "part shapes", "in compound"
@@ -28,10 +29,7 @@ SHAPE_ROWS = 12  # the kind and the mesh; then within a compound of scale 1 its 
 LOOSE_BOXES, ROLES, LAST_ROLES, MOVED = "loose boxes", "roles", "last roles", "moved"
 ALL_KINDS = tuple(range(solids.MESH + 1))
 
-MARGIN = 0.02  # of its thickness, for each part: those that are nearer than this are handed to the solver
 SAFE_TRAVEL = 0.8  # of its thickness; the centre of a part that moves less cannot cross a surface unseen
-# A part slides over a ledge of this share of its thickness, plus a few times what its own weight sinks it.
-_LEDGE, _SAG_OF_FALL, _HIGHEST_LEDGE = 0.005, 0.4, 0.2
 _POINT_THICKNESS = 0.5  # metres; a body with no shape has no size of its own, and only planes to sink into
 _SKIN = 0.1  # of its reach. More finds needless pairs, and less seeks them more often
 # A loose box also holds so many steps' travel, up to so many reaches.
@@ -62,7 +60,7 @@ def place_parts(memory: Memory) -> None:
     part = narrow.Part(kind, sizes, mesh, rotation.matrix(quaternion))
     reach, inner = narrow.reach(memory, part, ALL_KINDS), narrow.inner_radius(memory, part, ALL_KINDS)
     thickness = where(kind > solids.POINT, inner, _POINT_THICKNESS)
-    swing = minimum(course.turn, 2.0) * (where(kind > solids.SPHERE, reach, 0.0) + lever.length())
+    swing = swing_of(kind, reach, lever, course.turn)
     slack, position = swing + course.leeway, course.position + lever
     spare = slack + thickness * MARGIN
     near, far = narrow.extents(memory, part, ALL_KINDS)
@@ -72,7 +70,7 @@ def place_parts(memory: Memory) -> None:
     high = Vector(
         x + e + maximum(t, 0.0) + spare for x, e, t in zip(position, far, course.travel, strict=True)
     )
-    ledge = minimum(thickness * _LEDGE + course.leeway * _SAG_OF_FALL, thickness * _HIGHEST_LEDGE)
+    ledge = ledge_of(thickness, course.leeway)
     is_fixed = floor(course.role / Role.DYNAMIC) == 2.0 * floor(course.role / (2 * Role.DYNAMIC))
     placed = Placed(
         position, thickness, course.travel, slack, sizes, kind, quaternion, low, high, lever, mesh

@@ -7,8 +7,8 @@ from ..._trace.ops import Mask, Real, any_of, leaves, not_, only_when, when, whe
 from .. import narrow, rotation
 from ..algebra import ZERO, Vector
 from ..narrow.pair import greater, lesser
+from ..narrow.sizes import MARGIN
 from ..solids import BOX, CAPSULE, CONE, CYLINDER, MESH, POINT, SPHERE
-from .bounds import MARGIN
 from .records import (
     FURTHER,
     FURTHER_POINTS,

@@ -8,7 +8,7 @@ from ..methods.euler import euler_step
 from ..methods.problem import Problem, Solution
 from ..transform import Motion
 from .manifold import Manifold, Outcome, Surroundings
-from .plane import PlaneView, over_planes
+from .plane import PlaneView
 from .push_out import pushed_out
 from .solver import Twist
 
@@ -62,7 +62,7 @@ class FirstOrderStep:
                 around.is_near(plane), plane.rounding(self._start.position, around.extent), 0.0
             )
 
-        rounding = over_planes(around.columns.memory, add, 0.0)
+        rounding = around.planes.over(add, 0.0)
         unsolved = max(_NOISE_OF_KICK, _NOISE_ULPS * float(precision(rounding).eps))
         return around.impact.kick.length() * unsolved + rounding * _NOISE_ROUNDINGS / self._h
 
@@ -80,7 +80,7 @@ class FirstOrderStep:
 
         def tried(motion: Twist) -> tuple[Motion, Mask, Vector]:
             end, clamped = when(touching, lambda: self._moved(motion), (free.end, free.clamped))
-            return end, clamped, pushed_out(around.columns.memory, self._body, around.solid, end)
+            return end, clamped, pushed_out(around.planes, self._body, around.solid, end)
 
         if around.solid.is_hull is False:
             return *tried(motion), Twist()

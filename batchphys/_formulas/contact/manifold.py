@@ -13,13 +13,15 @@ from ..methods.integrator import Integrator
 from ..transform import Motion
 from . import solver
 from .impact import Arrival, Impact
-from .plane import AFTER_IMPACT, APART, LARGEST_FRICTION, PlaneView, over_planes
+from .plane import AFTER_IMPACT, APART, LARGEST_FRICTION, Planes, PlaneView
 from .points import Patch, Solid
 from .solver import AXES, Contact, Friction, Mobility, Twist
 
 _MOST_SWEEPS = 16.0  # a warm start needs one or two; an impact may use them all
 # Between several planes the balance is harder to find, and is best sought in many short turns.
 _MOST_ROUNDS, _SWEEPS_PER_ROUND = 64.0, 4.0
+# On rough ground that is the usual case. What so few leave is made up in the next steps, from a warm start.
+_ROUNDS_ON_SCENERY = 4.0
 # Half a step's change in a point's arm, as a share of the reach, or in the spin, as a share of itself. Past
 # this the step cannot follow the point, and aiming for the middle of the step could add energy.
 _MOST_FOLLOWED = 0.25
@@ -36,6 +38,8 @@ class ContactOptions(NamedTuple):
     bounces: bool
     resists_rolling: bool
     integrator: Integrator
+    scenery: bool = False  # whether there is terrain or an obstacle
+    compounds: bool = False  # whether bodies meet those part by part; `kinds` then has the parts' too
 
 
 class Surroundings(NamedTuple):
@@ -43,6 +47,7 @@ class Surroundings(NamedTuple):
 
     columns: TracedColumns
     options: ContactOptions
+    planes: Planes
     body: Body
     solid: Solid
     impact: Impact
@@ -50,6 +55,7 @@ class Surroundings(NamedTuple):
     extent: Real  # of the shape and its path
     is_near: Callable[[PlaneView], Mask]
     near_several: Mask
+    has_facets: Mask
 
 
 class Midway(NamedTuple):
@@ -170,7 +176,9 @@ class Manifold:
         # Aiming just inside lets an event at the plane see the body arrive.
         rounding = plane.rounding(self._position, around.extent)
         height = plane.height(self._position) + rounding
-        gaps = [maximum(height + arm[2], 0.0) for arm in patch.arms]
+        gaps = [
+            maximum(height + arm[2] + lift, 0.0) for arm, lift in zip(patch.arms, patch.lifts, strict=True)
+        ]
         targets = [gap * (-1.0 / around.h) for gap in gaps]  # depth is left to `pushed_out`
         points = _Points(patch, contacts, gaps, targets, rounding)
         return self._at_midstep(plane, points, midway) if midway else points
@@ -218,7 +226,7 @@ class Manifold:
             plane.remember_feature(where(near, plane.feature(), APART))
             return when(near, recall, total)
 
-        impulse, response = over_planes(around.columns.memory, visit, (Twist(), Twist()))
+        impulse, response = around.planes.over(visit, (Twist(), Twist()))
         # Use no more of them than lowers the kinetic energy, or an unconverged solve would act as a spring.
         stiffness = impulse.dot(response)
         return response, where(
@@ -240,11 +248,13 @@ class Manifold:
                     outcome,
                 )
 
-            outcome = over_planes(around.columns.memory, visit, Outcome(previous.motion))
+            outcome = around.planes.over(visit, Outcome(previous.motion))
             unsettled = around.near_several & solver.is_unsettled(
                 outcome.change, outcome.load, outcome.motion
             )
-            return (outcome, rounds + 1.0), unsettled & (rounds < _MOST_ROUNDS)
+            return (outcome, rounds + 1.0), unsettled & (
+                rounds < where(around.has_facets, _ROUNDS_ON_SCENERY, _MOST_ROUNDS)
+            )
 
         return repeat(around.h > 0, one_round, (Outcome(motion), 1.0))[0]
 
@@ -312,9 +322,7 @@ class Manifold:
         return [self._around.impact.bounce(plane, *pair, landed) for pair in pairs]
 
     def _patch(self, plane: PlaneView, turn: Matrix | None = None) -> Patch:
-        return self._around.solid.patch(
-            plane.axes.times(self._axes), plane.axes @ self._around.impact.kick, turn
-        )
+        return plane.patch(self._around.solid, self._axes, plane.axes @ self._around.impact.kick, turn)
 
     def _impulses(self, plane: PlaneView) -> tuple[Vector, ...]:
         torque, *at_points = plane.impulses(self._around.solid.point_count)

@@ -1,12 +1,12 @@
 """The table "planes", and what each body remembers about each plane."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple
 
 from ..._trace.memory import Memory
-from ..._trace.ops import Real, count_up, precision
+from ..._trace.ops import Mask, Real, Tree, count_up, precision
 from ..algebra import Matrix, Vector
-from .points import MOST_POINTS
+from .points import MOST_POINTS, Patch, Solid
 
 # The table holds the number of planes, then for each its axes (9), offset and four coefficients.
 PLANE_SIZE = 14
@@ -16,27 +16,34 @@ MEMORY = "contact_memory"
 MEMORY_SIZE = 4 + 3 * MOST_POINTS
 APART, AFTER_IMPACT = 0.0, -1.0  # in place of a feature; the next step then starts from no impulse
 
-_State = TypeVar("_State")
+
+class Surface(NamedTuple):
+    """The rows of `axes` are two tangents and the normal."""
+
+    axes: Matrix
+    offset: Real
+    friction: Real
+    restitution: Real
+    rolling: Real
+    spinning: Real
 
 
-class PlaneView:
-    """One plane, as one body sees it. The rows of `axes` are two tangents and the normal."""
+def plane_count(memory: Memory) -> Real:
+    """Return the number of planes."""
+    return memory.lookup("planes", 1)[0]
+
+
+def surface_at(memory: Memory, index: Real) -> Surface:
+    """Return one of the table's planes."""
+    entries = memory.lookup("planes", PLANE_SIZE, base=index * float(PLANE_SIZE) + 1.0)
+    return Surface(Matrix(Vector(entries[i : i + 3]) for i in (0, 3, 6)), *entries[9:])
+
+
+class Recollection:
+    """What one body remembers about one plane."""
 
     def __init__(self, memory: Memory, index: Real) -> None:
         self._memory, self._base = memory, index * float(MEMORY_SIZE)
-        entries = memory.lookup("planes", PLANE_SIZE, base=index * float(PLANE_SIZE) + 1.0)
-        self.axes = Matrix(Vector(entries[i : i + 3]) for i in (0, 3, 6))
-        self.normal = self.axes[2]
-        self._offset, self.friction, self.restitution, self.rolling, self.spinning = entries[9:]
-
-    def height(self, position: Vector) -> Real:
-        """Return the distance above the plane."""
-        return self.normal.dot(position) - self._offset
-
-    def rounding(self, position: Vector, reach: Real) -> Real:
-        """Return how uncertain a gap is. Chasing less than that would make a resting body tremble."""
-        size = sum(abs(term) for term in self.normal.times(position)) + abs(self._offset) + reach
-        return size * (2 * float(precision(size).eps))
 
     def feature(self) -> Real:
         """Return the remembered feature."""
@@ -62,11 +69,43 @@ class PlaneView:
         return self._base + float(1 + 3 * impulse)
 
 
-def plane_count(memory: Memory) -> Real:
-    """Return the number of planes."""
-    return memory.lookup("planes", 1)[0]
+class PlaneView(Recollection):
+    """One plane, as one body sees it."""
+
+    def __init__(self, memory: Memory, index: Real, surface: Surface | None = None) -> None:
+        super().__init__(memory, index)
+        self.axes, self._offset, *coefficients = surface or surface_at(memory, index)
+        self.friction, self.restitution, self.rolling, self.spinning = coefficients
+        self.normal = self.axes[2]
+
+    def height(self, position: Vector) -> Real:
+        """Return the distance above the plane."""
+        return self.normal.dot(position) - self._offset
+
+    def is_within(self, position: Vector, distance: Real) -> Mask:
+        """Say whether a body that reaches so far from there may touch it."""
+        return self.height(position) <= distance
+
+    def rounding(self, position: Vector, reach: Real) -> Real:
+        """Return how uncertain a gap is. Chasing less than that would make a resting body tremble."""
+        size = sum(abs(term) for term in self.normal.times(position)) + abs(self._offset) + reach
+        return size * (2 * float(precision(size).eps))
+
+    def patch(self, solid: Solid, axes: Matrix, load: Vector, turn: Matrix | None = None) -> Patch:
+        """Return a body's points, as `Solid.patch` does. `axes` turns body axes into the world's."""
+        return solid.patch(self.axes.times(axes), load, turn)
 
 
-def over_planes(memory: Memory, visit: Callable[[PlaneView, _State], _State], initial: _State) -> _State:
-    """Run `state = visit(plane, state)` for each plane in turn."""
-    return count_up(plane_count(memory), lambda index, state: visit(PlaneView(memory, index), state), initial)
+class Planes:
+    """All that a body may touch."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory, self.count = memory, plane_count(memory)
+
+    def view(self, index: Real) -> PlaneView:
+        """Return one of them."""
+        return PlaneView(self._memory, index)
+
+    def over(self, visit: Callable[[PlaneView, Tree], Tree], initial: Tree) -> Tree:
+        """Run `state = visit(plane, state)` for each in turn."""
+        return count_up(self.count, lambda index, state: visit(self.view(index), state), initial)

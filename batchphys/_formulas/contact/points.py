@@ -16,6 +16,7 @@ from ..._trace.ops import (
     not_,
     select,
     sqrt,
+    when,
     where,
 )
 from .. import rotation, solids
@@ -25,6 +26,8 @@ from .hull import Hull
 
 MOST_POINTS = 5
 _POINTS_OF = {solids.POINT: 1, solids.SPHERE: 1, solids.CAPSULE: 2, solids.MESH: 5}  # the others have four
+_OF_BALLS = (solids.POINT, solids.SPHERE, solids.CAPSULE)
+_ROUND = (*_OF_BALLS, solids.CYLINDER, solids.CONE)
 _DOWN = Vector((0.0, 0.0, -1.0))
 _FACE_BIAS = (1, 1.001, 1.002)  # keeps the choice of face steady for a box that rests at exactly 45 degrees
 _LEVEL_TILT = 1e-8  # the squared sine below which rounding decides which point of a rim is lowest
@@ -40,6 +43,7 @@ class Patch(NamedTuple):
     feature: Real  # positive
     lowest: Real  # the exact Z of the shape's lowest point
     later_arms: tuple[Vector, ...] = ()  # where the same points are after a turn
+    lifts: tuple[Real, ...] = ()  # how far under the plane each one's own surface is; `lowest` includes it
 
 
 class Solid:
@@ -63,7 +67,7 @@ class Solid:
         """Return the points. `axes` turns body axes into the plane's; `load` is how the body is pushed."""
 
         def padded(kind: int) -> Patch:
-            arms, enabled, feature, lowest, later = self._patch(kind, axes, load, turn)
+            arms, enabled, feature, lowest, later, _ = self._patch(kind, axes, load, turn)
             if turn and not later:  # corners turn with the body, whereas a round shape rolls under its points
                 later = tuple(turn @ arm for arm in arms)
             spare = self.point_count - len(arms)
@@ -73,11 +77,39 @@ class Solid:
                 feature,
                 lowest,
                 later + (ZERO,) * spare if turn else (),
+                (0.0,) * self.point_count,
             )
 
-        nowhere = (ZERO,) * self.point_count
-        none = Patch(nowhere, (False,) * self.point_count, 1.0, 0.0, nowhere if turn else ())
-        return solids.by_kind(self._kind, self._kinds, padded, none)
+        return solids.by_kind(self._kind, self._kinds, padded, self.no_patch(bool(turn)))
+
+    def no_patch(self, turns: bool) -> Patch:
+        """Return one with no points."""
+        nowhere, count = (ZERO,) * self.point_count, self.point_count
+        return Patch(nowhere, (False,) * count, 1.0, 0.0, nowhere if turns else (), (0.0,) * count)
+
+    def carried(self, arms: tuple[Vector, ...], before: Matrix, after: Matrix) -> tuple[Vector, ...]:
+        """Return where points of contact are in another attitude.
+
+        Corners turn with the body. A round shape rolls under its points: they follow only its axis, and stay
+        straight under the centres of its balls.
+        """
+        is_round, has_balls = (solids.is_kind(self._kind, self._kinds, *x) for x in (_ROUND, _OF_BALLS))
+        up = _DOWN * where(has_balls, -self._sizes[0], 0.0)
+
+        def rolled() -> tuple[Vector, ...]:
+            old, new = before.T[2], after.T[2]
+            between = old + new
+            scale = -2.0 / maximum(between.dot(between), _LEVEL_TILT)
+            # Two mirrors make the least turn that takes the old axis to the new.
+            return tuple(
+                arm.plus_scaled(between, between.dot(arm + up) * scale).plus_scaled(
+                    new, old.dot(arm + up) * 2.0
+                )
+                for arm in arms
+            )
+
+        turn = after.times(before.T)
+        return when(is_round, rolled, tuple(turn @ arm for arm in arms))
 
     def _reach(self, kind: int) -> Real:
         if kind == solids.MESH:

@@ -1,12 +1,11 @@
 """Move a body out of the planes. That gives it no speed, so it is never launched."""
 
-from ..._trace.memory import Memory
 from ..._trace.ops import Mask, Real, repeat, select, when, where
 from .. import rotation
 from ..algebra import ZERO, Vector
 from ..body import Body
 from ..transform import Motion
-from .plane import PlaneView, over_planes, plane_count
+from .plane import Planes, PlaneView
 from .points import Solid
 
 _MOST_ROUNDS = 256.0  # in a narrow funnel, leaving one plane enters another
@@ -16,9 +15,9 @@ _LOCKED = 1e-9  # the squared part of the normal below which locks leave no way 
 _State = tuple[Vector, Vector, Mask]
 
 
-def pushed_out(memory: Memory, body: Body, solid: Solid, motion: Motion) -> Vector:
+def pushed_out(planes: Planes, body: Body, solid: Solid, motion: Motion) -> Vector:
     """Return a position at which no part of the body is inside a plane."""
-    axes, planes = rotation.matrix(motion.quaternion), plane_count(memory)
+    axes = rotation.matrix(motion.quaternion)
 
     # The state is the position, the way of the last push, and whether this round has pushed.
     def visit(plane: PlaneView, state: _State) -> _State:
@@ -26,7 +25,7 @@ def pushed_out(memory: Memory, body: Body, solid: Solid, motion: Motion) -> Vect
         height = plane.height(position)
 
         def push() -> _State:
-            depth = -(height + solid.patch(plane.axes.times(axes), ZERO).lowest)
+            depth = -(height + plane.patch(solid, axes, ZERO).lowest)
             outward = plane.normal.zeroed(body.linear_locks)
             # In a wedge, going straight out would enter the last plane again, so go along that one.
             opposed = outward.dot(last)
@@ -36,11 +35,11 @@ def pushed_out(memory: Memory, body: Body, solid: Solid, motion: Motion) -> Vect
             inside = (depth > plane.rounding(position, solid.reach) * _SLOP) & (freedom > _LOCKED)
             return select(inside, (position.plus_scaled(way, depth / freedom), outward, True), state)
 
-        return when(height < solid.reach, push, state)
+        return when(plane.is_within(position, solid.reach), push, state)
 
     def one_round(state: tuple[Vector, Vector, Real]) -> tuple[tuple[Vector, Vector, Real], Mask]:
         position, last, rounds = state
-        position, last, pushed = over_planes(memory, visit, (position, last, False))
-        return (position, last, rounds + 1.0), pushed & (planes > 1) & (rounds < _MOST_ROUNDS)
+        position, last, pushed = planes.over(visit, (position, last, False))
+        return (position, last, rounds + 1.0), pushed & (planes.count > 1) & (rounds < _MOST_ROUNDS)
 
-    return repeat(planes > 0, one_round, (motion.position, ZERO, 1.0))[0]
+    return repeat(planes.count > 0, one_round, (motion.position, ZERO, 1.0))[0]

@@ -1,17 +1,21 @@
 """Correct a free step for the planes."""
 
 from ..._trace.ops import Mask, Real, when, where
+from .. import rotation
 from ..algebra import Vector
 from ..columns import TracedColumns
 from ..landing import Landing
 from ..methods.integrator import Integrator
 from ..methods.problem import Problem, Solution
+from ..scenery.facets import NO_FACETS
 from ..transform import Motion
+from . import facets
 from .first_order import FirstOrderStep
 from .impact import Impact
 from .manifold import ContactOptions, Surroundings
-from .plane import PlaneView, over_planes
+from .plane import Planes, PlaneView
 from .points import Solid
+from .scenery import Scenery
 from .symmetric import SymmetricStep
 
 # The fields that say what the planes did. The last is only for a symmetric step.
@@ -37,18 +41,43 @@ def resolve_contact(
     within = solid.reach + speeds * problem.h
 
     def is_near(plane: PlaneView) -> Mask:
-        return plane.height(start.position) <= within + plane.rounding(start.position, solid.reach)
+        return plane.is_within(start.position, within + plane.rounding(start.position, solid.reach))
 
-    nearby = over_planes(memory, lambda plane, count: count + where(is_near(plane), 1.0, 0.0), 0.0)
+    def count_near(planes: Planes) -> Real:
+        return planes.over(lambda plane, count: count + where(is_near(plane), 1.0, 0.0), 0.0)
+
+    of_planes = count_near(Planes(memory))
+    scenery = Scenery(columns, options, problem, end) if options.scenery else None
+    near_scenery = scenery.is_near() if scenery else False
 
     def touch() -> tuple[Motion, Mask, Real, Real, Real]:
         impact = Impact(problem, end, options.integrator.velocity_lag)
         extent = solid.reach + end.velocity.length() * problem.h
+        planes, nearby, has_facets = Planes(memory), of_planes, False
+        if scenery:
+            facets.keep(
+                memory, when(near_scenery, scenery.facets, NO_FACETS), start.position, solid.point_count
+            )
+            planes = facets.PlanesAndFacets(memory, rotation.matrix(start.quaternion))
+            nearby = count_near(planes)
+            has_facets = nearby > of_planes
         around = Surroundings(
-            columns, options, problem.body, solid, impact, problem.h, extent, is_near, nearby > 1
+            columns,
+            options,
+            planes,
+            problem.body,
+            solid,
+            impact,
+            problem.h,
+            extent,
+            is_near,
+            nearby > 1,
+            has_facets,
         )
-        return kind(around, problem, free).run()
+        result = kind(around, problem, free).run()
+        return (scenery.guarded(result[0]), *result[1:]) if scenery else result
 
+    nearby = of_planes + where(near_scenery, 1.0, 0.0) if scenery else of_planes
     untouched = (end, free.clamped, 0.0, 0.0, 0.0)
     end, clamped, arrival, noise, speed = when((nearby > 0) | columns.scalar("touching"), touch, untouched)
     spin_noise = where(solid.reach > 0, noise / solid.reach, 0.0)

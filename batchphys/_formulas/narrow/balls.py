@@ -1,6 +1,8 @@
-"""A ball against a ball or a box."""
+"""A ball against a ball, a box or a line."""
 
-from ..._trace.ops import copysign, select, sqrt, where
+from collections.abc import Callable
+
+from ..._trace.ops import Real, copysign, select, sqrt, where
 from ..algebra import Vector
 from .advance import advance
 from .pair import UP, Manifold, Pair, Separation, direction, greater, lesser
@@ -34,5 +36,25 @@ def ball_and_box(pair: Pair) -> Manifold:
         normal = Vector(map(copysign, direction(outside, face), local))
         return Separation(box.axes @ normal, outside.length() + lesser(height, 0.0) - radius)
 
+    return _at_first_touch(pair, separate)
+
+
+def ball_and_line(pair: Pair) -> Manifold:
+    """Take the nearest point of the second part, which is a capsule with no radius."""
+    radius, along, half = pair.first.sizes[0], pair.second.axes.T[2], pair.second.sizes[2] * 0.5
+
+    def separate(offset: Vector, _: Vector) -> Separation:
+        nearest = nearest_on_line(offset, along, half)
+        return Separation(direction(nearest, -UP), nearest.length() - radius)
+
+    return _at_first_touch(pair, separate)
+
+
+def nearest_on_line(middle: Vector, along: Vector, half_length: Real) -> Vector:
+    """Return the point of a segment that is nearest the origin."""
+    return middle.plus_scaled(along, lesser(greater(-along.dot(middle), -half_length), half_length))
+
+
+def _at_first_touch(pair: Pair, separate: Callable[[Vector, Vector], Separation]) -> Manifold:
     (normal, gap, _), shift = advance(pair, separate, UP)
-    return Manifold(normal, (normal * radius,), (gap - normal.dot(shift),), shift)
+    return Manifold(normal, (normal * pair.first.sizes[0],), (gap - normal.dot(shift),), shift)

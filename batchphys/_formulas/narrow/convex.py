@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..._trace.memory import Memory
-from ..._trace.ops import Real, sqrt, when, where
+from ..._trace.ops import Real, not_, sqrt, when, where
 from ..algebra import Matrix, Vector
 from ..solids import SPHERE
 from .advance import advance
@@ -44,7 +44,7 @@ def any_solids(
     def witness_of(frame: Matrix, *_: View) -> Vector:
         return frame @ found.witness
 
-    return manifold_of(pair, found, shift, spots_of, witness_of, slack(pair), ~cores[0].is_ball)
+    return manifold_of(pair, found, shift, spots_of, witness_of, slack(pair), not_(cores[0].is_ball))
 
 
 def _side(core: Core, view: View, other: View) -> _Side:
@@ -62,14 +62,14 @@ def _spots(pair: Pair, own: _Side, other: _Side, *, on_first: bool) -> list[Spot
     is_line, meets_line = own.face.form == LINE, form == LINE
     # Of two lines, the thinner one's ends and cuts are enough.
     thinner = own.radius <= other.radius if on_first else own.radius < other.radius
-    edges, real = edges_of(own.face.corners), [thinner | ~(is_line & meets_line), *(~is_line,) * 3]
+    edges, real = edges_of(own.face.corners), [thinner | not_(is_line & meets_line), *(not_(is_line),) * 3]
     if own.core.hull:
         edges, real = [*edges, own.face.lowest_edge], [*real, own.core.is_hull]
 
     # A line is a strip, as wide as the round sides keep within the slack, or as a far smaller part needs.
     reach = pair.reaches[0 if on_first else 1]
     broad = reach < other.radius * _BROAD
-    narrow = meets_line & ~broad
+    narrow = meets_line & not_(broad)
     width = sqrt((own.radius + other.radius) * allowed) + where(broad, reach * 2.0, 0.0)
     limits = flat.limits(allowed)
     limits = limits[0], where(meets_line, width, limits[1])
@@ -81,14 +81,14 @@ def _spots(pair: Pair, own: _Side, other: _Side, *, on_first: bool) -> list[Spot
         spans = when(form == POLYGON, lambda: _within_polygon(edges, other, allowed, on_first), spans)
 
     half_length = Vector(flat.along[:2]).length()
-    usable = (form != NOTHING) & (~meets_line | (half_length > allowed))
+    usable = (form != NOTHING) & (not_(meets_line) | (half_length > allowed))
     spots = []
     for edge, (start, end), span, is_real in zip(edges, seen, spans, real, strict=True):
         alongside = abs(end[1] - start[1]) < abs(end[0] - start[0]) * half_length * _PARALLEL
-        exists = is_real & usable & (span[0] <= span[1]) & (alongside | ~narrow)
+        exists = is_real & usable & (span[0] <= span[1]) & (alongside | not_(narrow))
         # Points beside a line are moved onto it, or they would give a round side a base to stand on.
         first, last = (
-            point.plus_scaled(flat.across, where(narrow & ~is_line, -place[1], 0.0))
+            point.plus_scaled(flat.across, where(narrow & not_(is_line), -place[1], 0.0))
             for point, place in zip(edge, (start, end), strict=True)
         )
         heights = start[2], end[2]

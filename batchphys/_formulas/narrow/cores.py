@@ -17,7 +17,7 @@ class Core:
     def __init__(self, memory: Memory, part: Part, kinds: tuple[int, ...]) -> None:
         self.part, self.hull = part, Hull(memory, part.mesh) if solids.MESH in kinds else None
         self.is_ball, self.is_box, is_capsule, is_cylinder, is_cone, self.is_hull = (
-            part.kind == float(kind) for kind in range(solids.SPHERE, solids.MESH + 1)
+            solids.is_kind(part.kind, kinds, kind) for kind in range(solids.SPHERE, solids.MESH + 1)
         )
         self.radius = where(self.is_ball | is_capsule, part.sizes[0], 0.0)
         self._rectangle = [where(self.is_box, size * 0.5, 0.0) for size in part.sizes[:2]]

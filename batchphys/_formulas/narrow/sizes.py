@@ -1,11 +1,25 @@
 """How large a part is."""
 
 from ..._trace.memory import Memory
-from ..._trace.ops import Real, sqrt
+from ..._trace.ops import Real, minimum, sqrt, where
 from .. import solids
 from ..algebra import ZERO, Vector
 from ..contact.hull import Hull
 from .pair import Part, greater, lesser
+
+MARGIN = 0.02  # of its thickness, for each part: those that are nearer than this are handed to the solver
+# A part slides over a ledge of this share of its thickness, plus a few times what its own weight sinks it.
+_LEDGE, _SAG_OF_FALL, _HIGHEST_LEDGE = 0.005, 0.4, 0.2
+
+
+def swing_of(kind: Real, reach: Real, lever: Vector, turn: Real) -> Real:
+    """Return how far a turn of its body, in radians, can move a part's surface."""
+    return minimum(turn, 2.0) * (where(kind > solids.SPHERE, reach, 0.0) + lever.length())
+
+
+def ledge_of(thickness: Real, leeway: Real) -> Real:
+    """Return the highest edge of something fixed that a part slides over. It falls by `leeway` in a step."""
+    return minimum(thickness * _LEDGE + leeway * _SAG_OF_FALL, thickness * _HIGHEST_LEDGE)
 
 
 def extents(memory: Memory, part: Part, kinds: tuple[int, ...]) -> tuple[Vector, Vector]:

@@ -23,7 +23,7 @@ class Triangle(NamedTuple):
 
     @classmethod
     def of(cls, corners: Sequence[Vector], sunk: Real = 0.0) -> "Triangle":
-        """`corners` are from the point. If that is at most `sunk` behind their front, it counts as before it."""
+        """`corners` are from the point. It counts as in front of them up to `sunk` behind."""
         a, b, c = corners
         edges = b - a, c - b, a - c
         front = rotation.normalised(edges[0].cross(edges[1]))

@@ -1,0 +1,87 @@
+"""Take a body's parts to the terrain and the obstacles, in a world without collisions.
+
+The table "compounds" starts with the first and the stop of each mesh's parts, which are equal if it has none.
+A part is its kind and its hull, and within a compound of scale 1 its position, quaternion and sizes.
+"""
+
+from collections.abc import Callable
+
+from ..._trace.ops import Mask, Real, Tree, equal, repeat, select, when
+from .. import rotation, solids
+from ..algebra import ZERO, Vector
+from ..columns import TracedColumns
+from ..methods.problem import Problem
+from ..narrow.pair import Part, greater, lesser
+from ..scenery import faces, touch
+from ..scenery.facets import NO_FACETS, Facets
+from ..scenery.probe import Probe
+from ..transform import Motion
+from .manifold import ContactOptions
+
+COMPOUNDS, PART_SIZE = "compounds", 12
+
+
+class Scenery:
+    """What one body may meet in a step that would, with no contact, end at `free`."""
+
+    def __init__(
+        self, columns: TracedColumns, options: ContactOptions, problem: Problem, free: Motion
+    ) -> None:
+        self._columns, self._options, self._start = columns, options, problem.start
+        start, h = problem.start, problem.h
+        # One that is held up will not fall. If it were thought to, it would strike every seam of a floor.
+        self._travel = select(columns.scalar("touching"), start.velocity * h, free.position - start.position)
+        self._turn = greater(start.spin.length(), free.spin.length()) * h
+        self._leeway = (free.velocity - start.velocity).length() * h
+
+    def is_near(self) -> Mask:
+        """Say whether it may meet anything."""
+        return self._over_parts(self._travel, lambda probe, near: near | faces.is_near(probe), False)
+
+    def facets(self) -> Facets:
+        """Return where."""
+        return self._over_parts(self._travel, touch.with_part, NO_FACETS)
+
+    def guarded(self, end: Motion) -> Motion:
+        """Return the end of the step, short of any surface that the way there goes through."""
+        shift = end.position - self._start.position
+
+        def visit(probe: Probe, least: tuple[Real, Vector]) -> tuple[Real, Vector]:
+            own = touch.safe_share(probe)
+            return select(own[0] < least[0], own, least)
+
+        share, normal = self._over_parts(shift, visit, (1.0, ZERO))
+        stopped = end._replace(
+            position=self._start.position.plus_scaled(shift, share),
+            velocity=end.velocity.plus_scaled(normal, -lesser(normal.dot(end.velocity), 0.0)),
+        )
+        return select(share < 1, stopped, end)
+
+    def _over_parts(self, travel: Vector, visit: Callable[[Probe, Tree], Tree], initial: Tree) -> Tree:
+        columns, memory, kinds = self._columns, self._columns.memory, self._options.kinds
+        mesh = columns.scalar("shape_meshes") if solids.MESH in kinds else 0.0
+        axes = rotation.matrix(self._start.quaternion)
+        whole = Part(columns.scalar("shape_kinds"), columns.vector("shape_sizes"), mesh, axes)
+
+        def probe(part: Part, lever: Vector) -> Probe:
+            position = self._start.position + lever
+            return Probe.of(memory, part, kinds, position, lever, travel, self._turn, self._leeway)
+
+        if not self._options.compounds:
+            return visit(probe(whole, ZERO), initial)
+        first, stop = memory.lookup(COMPOUNDS, 2, base=memory.trace.symbol(mesh * 2.0))
+        is_compound = equal(memory.trace.symbol(whole.kind), float(solids.MESH)) & (first < stop)
+
+        def one_part(state: tuple[Real, Tree]) -> tuple[tuple[Real, Tree], Mask]:
+            def placed() -> tuple[Part, Vector]:
+                own, scale = memory.lookup(COMPOUNDS, PART_SIZE, base=state[0]), whole.sizes[0]
+                turned = axes.times(rotation.matrix(Vector(own[5:9])))
+                return Part(own[0], Vector(own[9:]) * scale, own[1], turned), axes @ (
+                    Vector(own[2:5]) * scale
+                )
+
+            later = state[0] + float(PART_SIZE)
+            result = visit(probe(*when(is_compound, placed, (whole, ZERO))), state[1])
+            return (later, result), is_compound & (later < stop)
+
+        return repeat(first >= 0, one_part, (first, initial))[1]
