@@ -8,7 +8,15 @@ from .._backends.kernel import Kernel
 from .._backends.rows import allocate_rows
 from .._formulas import solids
 from .._formulas.collision.offer import DYNAMIC
-from .._formulas.collision.records import COURSES, FURTHER_OUTCOMES, OUTCOMES, SETTINGS, Role, Settings
+from .._formulas.collision.records import (
+    COURSES,
+    FACET_COATINGS,
+    FURTHER_OUTCOMES,
+    OUTCOMES,
+    SETTINGS,
+    Role,
+    Settings,
+)
 from .._formulas.contact.plane import LARGEST_FRICTION
 from .._geometry.hull_tables import hull_table
 from .._storage.ledger import Book, Books
@@ -56,9 +64,10 @@ class Collider:
             {
                 **self._scene.arrays,
                 **flags,
-                DYNAMIC: allocate_rows(1, count + len(simulation.planes), bool),
+                DYNAMIC: allocate_rows(1, count + self._scene.parts.planes, bool),
                 SETTINGS: self._settings,
                 COURSES.name: COURSES.zeros(count, dtype),
+                FACET_COATINGS.name: FACET_COATINGS.zeros(0, dtype),
                 "hulls": hull_table(self._scene.meshes, dtype),
             }
         )
@@ -84,9 +93,8 @@ class Collider:
             parts = self._scene.parts
             moves = ~self._simulation.bodies.read("static")[parts.rows[: parts.of_bodies]]
             is_ball = parts.kinds[: parts.of_bodies][moves] <= solids.SPHERE
-            self._solver.schedule(
-                *(later_shapes or bool(x) for x in (is_ball.any(), not is_ball.all(), False))
-            )
+            needs = is_ball.any(), not is_ball.all() or self._simulation.has_triangles, False
+            self._solver.schedule(*(later_shapes or bool(x) for x in needs))
 
     def before_step(self) -> None:
         """Say which bodies may come to rest."""
@@ -122,6 +130,8 @@ class Collider:
             if not len(strays):
                 break
             self._courses.leeway[strays] = 2 * distances
+        if self.finder.facets:
+            self.finder.facets.guard(flags.solved)
         self._last_live = flags.live.tobytes()
         books = books._replace(active=book)
         self._simulation.ledger.propose(books)
@@ -168,7 +178,7 @@ def _settings_of(simulation: Simulation, scene: Scene) -> Settings:
         restitution=options.restitution,
         rolling=min(options.rolling_friction, LARGEST_FRICTION),
         spinning=min(options.spinning_friction, LARGEST_FRICTION),
-        only_balls=not scene.has_core.any(),
+        only_balls=not (scene.has_core.any() or simulation.has_triangles),
     )
 
 

@@ -17,6 +17,7 @@ from .._storage.simulation import Simulation
 from .._trace.operations import INDEX
 from .array_search import ArraySearch
 from .colours import LAST_PLACE
+from .facets import Facets
 from .kernels import Kernels
 from .neighbours import Neighbours
 from .scene import Scene
@@ -38,7 +39,8 @@ class Finder:
         assert simulation.collisions
         self._simulation, self._scene, self._search, self._kernels = simulation, scene, search, kernels
         self.neighbours = Neighbours(scene, search, simulation.collisions._pair_limit(scene.parts.of_bodies))
-        self._degrees = np.zeros(simulation.bodies.count + len(simulation.planes), INDEX)
+        self._degrees = np.zeros(simulation.bodies.count + scene.parts.planes, INDEX)
+        self.facets = Facets(simulation, scene, kernels) if simulation.has_triangles else None
         self._place = kernels.get(place_parts)
         self._schedules: dict[tuple[int, ...], Schedule] = {}
         self._capacity = -1
@@ -48,7 +50,7 @@ class Finder:
         parts, compounds = self._scene.parts, self._scene.has_compounds
         kinds = np.arange(len(PAIRING_OF)) if later_shapes else np.unique(parts.kinds[: parts.first_core])
         pairings = PAIRING_OF[np.ix_(kinds, kinds)][np.triu_indices(len(kinds))]
-        for pairing in set(pairings.tolist()) - {-1}:
+        for pairing in set(pairings.tolist()) - {-1, meetings.ON_FACET}:
             for each in {compounds, compounds or later_shapes}:
                 self._meeting(pairing, each)
 
@@ -59,7 +61,8 @@ class Finder:
         neighbours.update()
         self._make_room()
         self._kernels.bind({LAST_OUTCOMES.name: last.outcomes, LAST_FURTHER_OUTCOMES.name: last.further})
-        pairings = tuple(pairing for _, pairing, start, stop in neighbours.ranges.tolist() if start < stop)
+        ranges = neighbours.ranges[: meetings.ON_FACET]
+        pairings = tuple(pairing for _, pairing, start, stop in ranges.tolist() if start < stop)
         if meetings.SEARCHED in pairings:
             start, stop = neighbours.ranges[meetings.SEARCHED, 2:]
             places = arrays[meetings.LAST_CONTACTS][0, start:]
@@ -67,7 +70,9 @@ class Finder:
         if pairings not in self._schedules:
             kernels = {pairing: self._meeting(pairing, scene.has_compounds) for pairing in pairings}
             self._schedules[pairings] = schedule_type(self._simulation.backend)([Pass(0, kernels)])
-        self._schedules[pairings].run(neighbours.ranges)
+        self._schedules[pairings].run(ranges)
+        if self.facets:
+            self.facets.meet(neighbours)
         meets = arrays[meetings.MEETS][0]
         count, general = search.select(neighbours.keys, meets, scene, self._keys, self._rows, self._degrees)
         search.match(self._keys[:count], last.keys, last.places, self._rows[LAST_PLACE])

@@ -7,6 +7,7 @@ from .._formulas import solids
 from .._formulas.collision.bounds import SAFE_TRAVEL
 from .._formulas.collision.meetings import PAIRINGS
 from .._formulas.collision.records import PARTS, Role
+from .._formulas.narrow import FACET
 from .._storage.parts import PART_BITS, parts_of_key
 from .._trace.operations import INDEX
 from .array_search import ArraySearch
@@ -116,6 +117,7 @@ class Neighbours:
         fast = np.flatnonzero((roles[a] | roles[b]) & Role.FAST)
         a, b = np.concatenate((a[fast], b[fast])), np.concatenate((b[fast], a[fast]))
         chosen = (roles[a] & ~roles[b] & Role.DYNAMIC > 0) & self._scene.has_core[a]
+        chosen &= parts.kinds[b] != FACET  # which has a guard of its own
         return parts.keys(a[chosen] + parts.first_core, b[chosen])
 
     def _refusal(self) -> TooManyPairs:

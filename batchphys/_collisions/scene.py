@@ -70,12 +70,13 @@ class Scene:
             np.diff(np.vstack((self.filters, environments))[:, order]).any(axis=0).cumsum()
         )
 
-        self.planes = np.array([[*x.normal, np.dot(x.normal, x.point)] for x in simulation.planes]).reshape(
-            -1, 4
-        )
-        for index, plane in enumerate(simulation.planes, count):
-            PARTS.put(self.arrays[PARTS.name], index, _placed(plane))
-        self.plane_movers = [_mover(plane) for plane in simulation.planes]
+        self.planes = np.zeros((parts.planes, 4))  # every box reaches one of zeros, as a facet's is
+        self.plane_movers = [Mover(copies=-1.0)] * parts.planes
+        for index, plane in enumerate(simulation.planes):
+            self.planes[index] = *plane.normal, np.dot(plane.normal, plane.point)
+            self.plane_movers[index] = _mover(plane)
+            PARTS.put(self.arrays[PARTS.name], count + index, _placed(plane))
+        self._plane_roles = Role.PRESENT + Role.ROUND * (parts.kinds[planes] == PLANE)
 
     def forget(self) -> None:
         """Have every part count as moved when it is next placed."""
@@ -84,7 +85,7 @@ class Scene:
     def mend_planes(self) -> None:
         """Undo what the kernel's last vector has written past the bodies' parts."""
         planes = slice(self.parts.of_bodies, self.parts.first_core)
-        self.roles[planes], self.moved[planes] = Role.PRESENT | Role.ROUND, False
+        self.roles[planes], self.moved[planes] = self._plane_roles, False
 
     def _describe_shapes(self, simulation: Simulation) -> list[MeshData]:
         """Fill in the rows of shapes. Return the meshes whose hulls they number."""

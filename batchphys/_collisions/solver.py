@@ -35,14 +35,14 @@ class Solver:
         assert simulation.collisions
         self._simulation, self._search, self._shared = simulation, search, shared
         self._substeps, self._dtype = simulation.collisions.substeps, simulation.bodies.dtype
-        surfaces: list[Any] = [simulation.collisions, *simulation.planes]
+        surfaces: list[Any] = [simulation.collisions, *simulation.surfaces]
         self._resists_turning = any(x.rolling_friction or x.spinning_friction for x in surfaces)
         self._of_kind = [Kernels(simulation, notice) for _ in (ROUND, GENERAL)]
         self._capacities = [0, 0]
         for kernels in self._of_kind:
             kernels.bind({ENDS: allocate_rows(END_ROWS, 0, INDEX)})
         self._schedules: dict[tuple[bool, ...], Schedule] = {}
-        count, planes = simulation.bodies.count, len(simulation.planes)
+        count, planes = simulation.bodies.count, scene.parts.planes
         self._ranges = np.zeros((2 * COLOURS + 1, 4), np.int64)
         self._dynamic = shared.arrays[DYNAMIC][0, : count + planes]
         self._room = 0
@@ -57,7 +57,7 @@ class Solver:
         parts = self._scene.parts
         thickness = PARTS.of_array(self._scene.arrays[PARTS.name]).thickness[: parts.of_bodies]
         thinnest = np.lexsort((thickness, parts.rows[: parts.of_bodies]))[parts.starts[:-1]]
-        return np.pad(thinnest, (0, len(self._simulation.planes))).astype(INDEX)
+        return np.pad(thinnest, (0, parts.planes)).astype(INDEX)
 
     def run(self, found: Found, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Solve, and note the outcomes' `places`. Return who strayed from their courses, and how far."""

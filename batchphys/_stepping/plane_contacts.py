@@ -1,4 +1,4 @@
-"""List the contacts of a world whose bodies touch only planes.
+"""List the contacts of a world whose bodies touch only scenery. A facet counts as a plane of its body's own.
 
 A step keeps each body's whole force and torque, but of single points only the impulses of its last solve.
 Those say how hard each plane pushed, and the rest is worked out here.
@@ -8,8 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._formulas.algebra import Vector
+from .._formulas.contact.facets import FACETS, KEPT_SIZE, kept_of
 from .._formulas.contact.plane import APART, MEMORY, MEMORY_SIZE, PLANE_SIZE
 from .._formulas.kernels import TOUCHING_GAP
+from .._formulas.narrow.pair import frame_about
 from .._storage import planes
 from .._storage.simulation import Simulation
 from .._storage.touches import SCENERY, Contacts, no_contacts
@@ -25,6 +28,38 @@ class LowestPoints(NamedTuple):
     rows: np.ndarray
     planes: np.ndarray
     points: np.ndarray
+    axes: np.ndarray  # of the plane
+    depths: np.ndarray
+    friction: np.ndarray
+
+    @classmethod
+    def on_planes(
+        cls, simulation: Simulation, rows: np.ndarray, sides: np.ndarray, points: np.ndarray
+    ) -> "LowestPoints":
+        """Return points on the world's own planes."""
+        table = plane_table(simulation)[1:].reshape(-1, PLANE_SIZE)[sides]
+        axes = table[:, :9].reshape(-1, 3, 3)
+        return cls(
+            rows, sides, points, axes, table[:, 9] - np.einsum("ij,ij->i", axes[:, 2], points), table[:, 10]
+        )
+
+    @classmethod
+    def on_facet(cls, simulation: Simulation, rows: np.ndarray, slot: int) -> "LowestPoints":
+        """Return those on one facet of each of some bodies."""
+        bodies = simulation.bodies
+        numbers = bodies.arrays[FACETS][slot * KEPT_SIZE :][:KEPT_SIZE, rows].astype(np.float64)
+        used = numbers[:3].any(axis=0)
+        rows, kept = rows[used], kept_of(numbers[:, used])
+        axes, positions = frame_about(kept.normal).to_array(), bodies.read("positions", rows)
+        local = np.stack([arm.to_array() for arm in kept.arms], axis=1)
+        with np.errstate(invalid="ignore"):
+            heights = kept.normal.dot(Vector.of_columns(positions)) - kept.offset
+            gaps = heights[:, None] + local[..., 2] + kept.lifts.to_array()
+            close = gaps.min(axis=1) + np.linalg.norm(local, axis=2).max(axis=1) * TOUCHING_GAP
+            at, point = np.nonzero(gaps <= close[:, None])
+        points = (positions[at] + np.einsum("ij,ijk->ik", local[at, point], axes[at])).astype(bodies.dtype)
+        sides = np.full(len(at), len(simulation.planes) + slot)
+        return cls(rows[at], sides, points, axes[at], -gaps[at, point], kept.coating.friction[at])
 
     def where(self, chosen: np.ndarray) -> "LowestPoints":
         """Return some of them."""
@@ -43,22 +78,19 @@ def plane_contacts(simulation: Simulation, lowest: LowestPoints) -> Contacts:
     finite = np.asarray(np.isfinite(np.hstack((wrenches[lowest.rows], lowest.points))).all(axis=1))
     if not finite.any():
         return no_contacts(dtype)
-    table = plane_table(simulation)[1:].reshape(-1, PLANE_SIZE)
-    axes, offsets, friction = table[:, :9].reshape(-1, 3, 3), table[:, 9], table[:, 10]
     lowest = lowest.where(finite)
-    depths = offsets[lowest.planes] - np.einsum("ij,ij->i", axes[lowest.planes, 2], lowest.points)
     arms = lowest.points - bodies.read("positions", lowest.rows).astype(np.float64)
-    possible = _may_have_pushed(simulation, lowest, arms, depths)
-    (rows, sides, points), arms, depths = lowest.where(possible), arms[possible], depths[possible]
+    possible = _may_have_pushed(simulation, lowest, arms)
+    (rows, sides, points, axes, depths, friction), arms = lowest.where(possible), arms[possible]
 
     touching, owners = np.unique(rows, return_inverse=True)
-    _, firsts, patches = np.unique(rows * len(table) + sides, return_index=True, return_inverse=True)
+    _, firsts, patches = np.unique(rows * (sides.max() + 1) + sides, return_index=True, return_inverse=True)
     forces, resistance = (
-        np.einsum("ij,ijk->ik", part, axes[sides[firsts]])
+        np.einsum("ij,ijk->ik", part, axes[firsts])
         for part in _last_solve(simulation, rows[firsts], sides[firsts])
     )
     np.subtract.at(wrenches[:, 3:], rows[firsts], resistance)  # rolling friction acts at no point
-    normals, friction = axes[sides, 2], friction[sides] * bodies.read("friction", rows)
+    normals, friction = axes[:, 2], friction * bodies.read("friction", rows)
     guess = (forces / np.bincount(patches)[:, None])[patches]
     forces, pushing = share_out(owners, patches, arms, normals, friction, guess, wrenches[touching])
     return Contacts(
@@ -68,11 +100,10 @@ def plane_contacts(simulation: Simulation, lowest: LowestPoints) -> Contacts:
     )
 
 
-def _may_have_pushed(
-    simulation: Simulation, lowest: LowestPoints, arms: np.ndarray, depths: np.ndarray
-) -> np.ndarray:
+def _may_have_pushed(simulation: Simulation, lowest: LowestPoints, arms: np.ndarray) -> np.ndarray:
     """A symmetric step solves twice, so a plane that the body is on may have pushed only in the first."""
     read, rows, possible = simulation.bodies.read, lowest.rows, were_pushed(simulation, lowest)
+    depths = lowest.depths
     if simulation.integrator.symmetric_contact:
         turn = np.linalg.norm(read("angular_velocities", rows), axis=1) * read("contact_step", rows)
         rounding = np.abs(lowest.points).sum(axis=1) * (_GAP_ULPS * np.finfo(lowest.points.dtype).eps)

@@ -10,6 +10,7 @@ from .._backends.kernel import Kernel
 from .._backends.rows import allocate_rows
 from .._formulas import kernels
 from .._formulas.contact.points import MOST_POINTS
+from .._formulas.scenery.facets import MOST_FACETS
 from .._storage import contacts, planes
 from .._storage.simulation import Simulation
 from .._storage.touches import SCENERY, Contacts
@@ -99,12 +100,13 @@ class SideKernels:
         simulation = self._simulation
         count, dtype = simulation.bodies.count, simulation.bodies.dtype
         found = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros((0, 3), dtype))]
-        if options := contact_inputs.contact_options(simulation):
+        touching = planes.touching(simulation)
+        if simulation.planes and (options := contact_inputs.contact_options(simulation)):
             points, close = (
                 allocate_rows(3 * MOST_POINTS, count, dtype),
                 allocate_rows(MOST_POINTS, count, bool),
             )
-            chosen, touching = np.zeros(1, dtype), planes.touching(simulation)
+            chosen = np.zeros(1, dtype)
             kernel = self.get(kernels.contact_points, options.kinds, general=(ALL_KINDS,))
             kernel.bind_all(
                 {**contact_inputs.tables(simulation), "chosen": chosen, "points": points, "close": close}
@@ -118,5 +120,8 @@ class SideKernels:
                     close[later] &= ~(close[earlier] & (slots[earlier] == slots[later]).all(axis=0))
                 slot, row = (close & touching).nonzero()
                 found.append((row, np.full_like(row, plane), slots[slot, :, row]))
-        lowest = LowestPoints(*map(np.concatenate, zip(*found, strict=True)))
+        every = [LowestPoints.on_planes(simulation, *map(np.concatenate, zip(*found, strict=True)))]
+        for slot in range(MOST_FACETS * simulation.has_triangles):
+            every.append(LowestPoints.on_facet(simulation, touching.nonzero()[0], slot))
+        lowest = LowestPoints(*map(np.concatenate, zip(*every, strict=True)))
         return lowest.where(np.argsort(lowest.rows, kind="stable"))

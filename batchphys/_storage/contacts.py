@@ -6,6 +6,7 @@ import numpy as np
 
 from .._formulas.algebra import Vector
 from .._formulas.collision.records import FURTHER_OUTCOMES, OUTCOMES, FurtherOutcome, Outcome
+from .._formulas.scenery.facets import MOST_FACETS
 from .._formulas.solids import POINT
 from .._support import checks
 from .bodies import Rows
@@ -17,7 +18,8 @@ from .touches import Contacts
 
 def parts_of(simulation: Simulation) -> Parts:
     """Return the numbering of a world's parts."""
-    return Parts.of(simulation.bodies, simulation.meshes, len(simulation.planes))
+    facets = MOST_FACETS * simulation.has_triangles
+    return Parts.of(simulation.bodies, simulation.meshes, len(simulation.planes), facets)
 
 
 def releasing(simulation: Simulation, rows: Rows, *, forget: bool) -> Callable[[], None]:
@@ -104,7 +106,7 @@ def restore(simulation: Simulation, ends: np.ndarray, values: np.ndarray) -> Non
         (rows[:, 0] >= 0) & (rows < count).all(axis=1) & ((rows[:, 1] > rows[:, 0]) | (rows[:, 1] == NO_ROW))
     )
     checks.require_all("contacts", known, ends, "between two bodies, or a body and a plane", 1)
-    sizes = np.append(np.diff(parts.starts), len(simulation.planes))[rows]
+    sizes = np.append(np.diff(parts.starts), parts.planes)[rows]
     known = ((numbers < sizes) & (numbers >= np.where(rows == NO_ROW, 0, -sizes))).all(axis=1)
     checks.require_all("contacts", known, ends, "between parts that the bodies have", 1)
     first, second = parts.find(rows, numbers).T

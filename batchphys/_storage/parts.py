@@ -1,7 +1,8 @@
 """Number the convex parts of a world's bodies, and name each pair of them by one integer.
 
-The bodies' parts come first, in the order of the rows, and then the planes. After those comes a *core*
-for each of the bodies' parts: the ball inside it, which stands in for it where it could pass a wall.
+The bodies' parts come first, in the order of the rows, and then the planes. With terrain or obstacles, the
+last few of those stand for each part's facets. After them comes a *core* for each of the bodies' parts: the
+ball inside it, which stands in for it where it could pass a wall.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 from .._formulas import solids
 from .._formulas.collision.meetings import PAIRINGS
-from .._formulas.narrow import PLANE
+from .._formulas.narrow import FACET, PLANE
 from .._geometry.meshes import MeshData
 from .bodies import Bodies
 
@@ -21,7 +22,7 @@ LAST_PART = 2**PART_BITS - 1
 NO_ROW = -1  # that of a plane
 
 # By the lesser kind and the greater.
-PAIRING_OF = np.full((PLANE + 1, PLANE + 1), -1, np.int64)
+PAIRING_OF = np.full((FACET + 1, FACET + 1), -1, np.int64)
 for _index, (_first, _second) in reversed(list(enumerate(PAIRINGS))):
     PAIRING_OF[np.ix_(_first, _second)] = _index
 
@@ -30,7 +31,7 @@ def pair_key(a: Any, b: Any, kind_a: Any, kind_b: Any, pairings: Any) -> Any:
     """Return the key of two parts, or of arrays of them. `pairings` is `PAIRING_OF`, flattened."""
     swap = (kind_b < kind_a) | ((kind_b == kind_a) & (b < a))
     first, lesser = a + (b - a) * swap, kind_a + (kind_b - kind_a) * swap
-    pairing = pairings[lesser * (PLANE + 1) + (kind_a + kind_b - lesser)]
+    pairing = pairings[lesser * (FACET + 1) + (kind_a + kind_b - lesser)]
     return (((pairing << PART_BITS) | first) << PART_BITS) | (a + b - first)
 
 
@@ -51,12 +52,13 @@ class Parts(NamedTuple):
     first_core: int
 
     @classmethod
-    def of(cls, bodies: Bodies, meshes: Sequence[MeshData], planes: int) -> "Parts":
+    def of(cls, bodies: Bodies, meshes: Sequence[MeshData], planes: int, facets: int) -> "Parts":
         """Return those of a world."""
+        fixed = np.repeat((PLANE, FACET), (planes, facets))
         kinds, compound = bodies.read("shape_kinds").astype(np.int8), compound_numbers(bodies, meshes)
         sizes = np.array([*(max(len(mesh.parts), 1) for mesh in meshes), 1])
         starts = np.concatenate(([0], sizes[compound].cumsum()))
-        if 2 * starts[-1] + planes > LAST_PART:
+        if 2 * starts[-1] + len(fixed) > LAST_PART:
             raise ValueError(f"a world with collisions can have at most {LAST_PART // 2:,} shapes")
         rows = np.repeat(np.arange(bodies.count), sizes[compound])
         numbers, kinds = np.arange(len(rows)) - starts[rows], kinds[rows]
@@ -64,17 +66,22 @@ class Parts(NamedTuple):
             chosen = compound[rows] == index
             kinds[chosen] = np.array([part.kind for part in meshes[index].parts])[numbers[chosen]]
         return cls(
-            np.concatenate((rows, np.full(planes, NO_ROW), rows), dtype=np.int32),
-            np.concatenate((numbers, np.arange(planes), ~numbers), dtype=np.int32),
-            np.concatenate((kinds, np.full(planes, PLANE), np.full(len(rows), solids.SPHERE)), dtype=np.int8),
+            np.concatenate((rows, np.full(len(fixed), NO_ROW), rows), dtype=np.int32),
+            np.concatenate((numbers, np.arange(len(fixed)), ~numbers), dtype=np.int32),
+            np.concatenate((kinds, fixed, np.full(len(rows), solids.SPHERE)), dtype=np.int8),
             starts,
-            len(rows) + planes,
+            len(rows) + len(fixed),
         )
 
     @property
     def of_bodies(self) -> int:
         """How many parts the bodies have."""
         return len(self.rows) - self.first_core
+
+    @property
+    def planes(self) -> int:
+        """How many planes there are, with those that stand for facets."""
+        return self.first_core - self.of_bodies
 
     def keys(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Return the keys of pairs of parts."""

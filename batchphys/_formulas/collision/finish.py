@@ -16,7 +16,6 @@ from .records import (
     FURTHER,
     FURTHER_OUTCOMES,
     MEETINGS,
-    MOVERS,
     NOT_PUSHED,
     OUTCOMES,
     VELOCITIES,
@@ -25,7 +24,7 @@ from .records import (
     Settings,
 )
 from .rows import FRESH, ContactRows, Impulses
-from .sweeps import approach_speeds, coefficient, finite_gaps, points_of, resting_speed, wrench_of
+from .sweeps import approach_speeds, coefficient, finite_gaps, movers_of, points_of, resting_speed, wrench_of
 
 _BOUNCE_ROUNDS = 12  # over the points of one contact, so that a box that lands flat leaves flat
 _SOONEST = 1e-30  # the fraction of an arrival at the very start, since zero stands for none
@@ -63,7 +62,7 @@ def finish(memory: Memory, kind: int, resists_turning: bool) -> None:
 def _arrive(rows: ContactRows, settings: Settings) -> tuple[Real, Real, Mask, Impulses]:
     """Return when the first point arrived, the hardest hit, whether it bounced, and the totals after that."""
     constraint = Constraint.read(rows.memory, rows.kind)
-    movers, totals = rows.gather(MOVERS), rows.read("totals")
+    movers, totals = movers_of(rows), rows.read("totals")
     meeting = MEETINGS.read(rows.memory, rows.pair)
     approach = _Approach(
         finite_gaps(points_of(rows, meeting).gaps, meeting.thickness),

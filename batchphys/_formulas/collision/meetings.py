@@ -33,8 +33,10 @@ PAIRINGS = (
     ((POINT, SPHERE), (narrow.PLANE,)),
     ((BOX,), (narrow.PLANE,)),
     (_SOLIDS[2:], (narrow.PLANE,)),
+    ((POINT, *_SOLIDS), (narrow.FACET,)),
 )
 BALLS, BALL_ON_PLANE = 0, 4
+ON_FACET = 7  # whose kernel is in `scenery`
 SEARCHED = 3  # the pairing whose normal is searched for, from that of the last step
 
 

@@ -11,6 +11,7 @@ from ..._trace.operations import INDEX
 from ..._trace.ops import Real, leaves, mapped
 from ..algebra import ZERO, Vector
 from ..narrow.pair import MOST_POINTS
+from ..scenery.tables import Coating
 
 _Tree = TypeVar("_Tree", bound=tuple)
 _ALIGNMENT = 4  # numbers; a gather moves so many at once
@@ -157,7 +158,7 @@ class Mover(NamedTuple):
     velocity: Vector = ZERO
     inverse_mass: Real = 0.0
     kick_speed: Real = 0.0  # the length of `kick`
-    copies: Real = 1.0  # how many share its mass; a plane has none
+    copies: Real = 1.0  # how many share its mass; a plane has none, and a facet -1
     friction: Real = 0.0
     inverse_moment: Real = 0.0  # of a ball
     spin: Vector = ZERO
@@ -250,5 +251,6 @@ PARTS = PagedRecord("parts", Placed())
 MEETINGS, FURTHER_POINTS = Record("meetings", Meeting()), Record("further points", FurtherPoints())
 VELOCITIES, MOVES = Record("velocities", Velocities()), Record("moves", Move())
 OUTCOMES, FURTHER_OUTCOMES = Record("outcomes", Outcome()), Record("further outcomes", FurtherOutcome())
+FACET_COATINGS = Record("facet coatings", Coating())  # of the pairs with facets
 LAST_OUTCOMES = Record("last outcomes", Outcome())
 LAST_FURTHER_OUTCOMES = Record("last further outcomes", FurtherOutcome())

@@ -7,10 +7,12 @@ from ..._trace.ops import Real, any_of, mapped, precision, select, sqrt, when, w
 from ..algebra import ZERO, Vector
 from ..contact.impact import RESTING_STEPS
 from ..narrow.pair import greater, lesser
+from ..scenery.tables import Coating
 from . import meetings
 from .constraint import CONSTRAINTS, ROUND, SAME_SIDE, Constraint, general_numbers, round_numbers
 from .impulses import Friction, Limits, Softness, Visit
 from .records import (
+    FACET_COATINGS,
     LAST_FURTHER_OUTCOMES,
     LAST_OUTCOMES,
     MEETINGS,
@@ -47,6 +49,16 @@ def points_of(rows: ContactRows, meeting: Meeting) -> FurtherPoints:
     return meetings.points_of(rows.memory, rows.pair, meeting)
 
 
+def movers_of(rows: ContactRows) -> list[Mover]:
+    """Return the two bodies. A facet has the coefficients of the place where it was found."""
+    first, second = rows.gather(MOVERS)
+    if rows.kind == ROUND:
+        return [first, second]
+    own = Coating(*(getattr(second, name) for name in Coating._fields))
+    coating = when(second.copies < 0, lambda: FACET_COATINGS.read(rows.memory, rows.pair), own)
+    return [first, second._replace(**coating._asdict())]
+
+
 def coefficient(name: str, movers: list[Mover], settings: Settings) -> Real:
     """Return the world's value, or a plane's own, times the bodies' factors."""
     first, second = (getattr(mover, name) for mover in movers)
@@ -67,7 +79,7 @@ def approach_speeds(constraint: Constraint, movers: list[Mover]) -> Vector:
 def start(memory: Memory, kind: int, resists_turning: bool) -> None:
     """Fill the rows, and apply the impulses that the last step ended with."""
     rows, settings = ContactRows(memory, kind, resists_turning), Settings.read(memory)
-    meeting, movers = MEETINGS.read(memory, rows.pair), rows.gather(MOVERS)
+    meeting, movers = MEETINGS.read(memory, rows.pair), movers_of(rows)
     found, thickness = points_of(rows, meeting), meeting.thickness
     last = LAST_OUTCOMES.read(memory, rows.last_contact)
     if kind == ROUND:

@@ -4,7 +4,7 @@ The field "facets" holds a `Kept` for each. What the body remembers of them foll
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..._trace.memory import Memory
@@ -43,12 +43,17 @@ class Kept(NamedTuple):
     lifts: Vector = Vector((0.0,) * MOST_POINTS)  # how far under the plane each point's own surface is
 
 
-KEPT_SIZE = len(leaves(Kept()))
+KEPT_SIZE, _FIRST_ARM = len(leaves(Kept())), float(len(leaves(Kept()[:3])))
+
+
+def kept_of(rows: Iterable[Real]) -> Kept:
+    """Return a facet from its rows of the field."""
+    numbers = iter(rows)
+    return mapped(lambda _: next(numbers), Kept())
 
 
 def _kept_at(memory: Memory, slot: Real) -> Kept:
-    rows = iter(memory.read_rows(FACETS, KEPT_SIZE, base=slot * float(KEPT_SIZE)))
-    return mapped(lambda _: next(rows), Kept())
+    return kept_of(memory.read_rows(FACETS, KEPT_SIZE, base=slot * float(KEPT_SIZE)))
 
 
 def keep(memory: Memory, facets: Facets, position: Vector, points: int) -> None:
@@ -112,6 +117,22 @@ class PlanesAndFacets(Planes):
     def view(self, index: Real) -> PlaneView:
         """Return one of them."""
         return _EitherView(self._memory, index, self._first_axes)
+
+    def carry(self, solid: Solid, last_axes: Matrix) -> None:
+        """Keep the points as they are at the end of the step, for the next and for the list of contacts."""
+
+        def one(slot: Real, _: tuple[()]) -> tuple[()]:
+            kept = _kept_at(self._memory, slot)
+
+            def write() -> None:
+                frame = frame_about(kept.normal)
+                arms = solid.carried(kept.arms, frame.times(self._first_axes), frame.times(last_axes))
+                self._memory.write(FACETS, tuple(leaves(arms)), base=slot * float(KEPT_SIZE) + _FIRST_ARM)
+
+            only_when(kept.normal.is_nonzero(), write)
+            return ()
+
+        count_up(self._memory.trace.symbol(float(MOST_FACETS)), one, ())
 
 
 class _EitherView(PlaneView):

@@ -1,4 +1,4 @@
-"""Correct a free step for the planes."""
+"""Correct a free step for the planes, the terrain and the obstacles."""
 
 from ..._trace.ops import Mask, Real, when, where
 from .. import rotation
@@ -27,6 +27,7 @@ RESULTS = (
     "impact_speeds",
     "contact_accelerations",
 )
+_Result = tuple[Motion, Mask, Real, Real, Real]
 
 
 def resolve_contact(
@@ -50,32 +51,23 @@ def resolve_contact(
     scenery = Scenery(columns, options, problem, end) if options.scenery else None
     near_scenery = scenery.is_near() if scenery else False
 
-    def touch() -> tuple[Motion, Mask, Real, Real, Real]:
+    def solve(planes: Planes, nearby: Real, has_facets: Mask) -> _Result:
         impact = Impact(problem, end, options.integrator.velocity_lag)
         extent = solid.reach + end.velocity.length() * problem.h
-        planes, nearby, has_facets = Planes(memory), of_planes, False
-        if scenery:
-            facets.keep(
-                memory, when(near_scenery, scenery.facets, NO_FACETS), start.position, solid.point_count
-            )
-            planes = facets.PlanesAndFacets(memory, rotation.matrix(start.quaternion))
-            nearby = count_near(planes)
-            has_facets = nearby > of_planes
-        around = Surroundings(
-            columns,
-            options,
-            planes,
-            problem.body,
-            solid,
-            impact,
-            problem.h,
-            extent,
-            is_near,
-            nearby > 1,
-            has_facets,
-        )
-        result = kind(around, problem, free).run()
-        return (scenery.guarded(result[0]), *result[1:]) if scenery else result
+        shared = problem.body, solid, impact, problem.h, extent, is_near
+        return kind(
+            Surroundings(columns, options, planes, *shared, nearby > 1, has_facets), problem, free
+        ).run()
+
+    def touch() -> _Result:
+        if not scenery:
+            return solve(Planes(memory), of_planes, False)
+        facets.keep(memory, when(near_scenery, scenery.facets, NO_FACETS), start.position, solid.point_count)
+        planes = facets.PlanesAndFacets(memory, rotation.matrix(start.quaternion))
+        nearby = count_near(planes)
+        solved, *others = solve(planes, nearby, nearby > of_planes)
+        planes.carry(solid, rotation.matrix(solved.quaternion))
+        return scenery.guarded(solved), *others  # type: ignore[return-value]
 
     nearby = of_planes + where(near_scenery, 1.0, 0.0) if scenery else of_planes
     untouched = (end, free.clamped, 0.0, 0.0, 0.0)

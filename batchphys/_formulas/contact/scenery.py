@@ -11,7 +11,7 @@ from .. import rotation, solids
 from ..algebra import ZERO, Vector
 from ..columns import TracedColumns
 from ..methods.problem import Problem
-from ..narrow.pair import Part, greater, lesser
+from ..narrow.pair import Part, greater
 from ..scenery import faces, touch
 from ..scenery.facets import NO_FACETS, Facets
 from ..scenery.probe import Probe
@@ -53,7 +53,7 @@ class Scenery:
         share, normal = self._over_parts(shift, visit, (1.0, ZERO))
         stopped = end._replace(
             position=self._start.position.plus_scaled(shift, share),
-            velocity=end.velocity.plus_scaled(normal, -lesser(normal.dot(end.velocity), 0.0)),
+            velocity=touch.without_approach(end.velocity, normal),
         )
         return select(share < 1, stopped, end)
 

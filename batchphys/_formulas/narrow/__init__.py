@@ -1,7 +1,7 @@
 """The narrow phase: where two convex parts touch, or will within a step."""
 
-from .pair import PLANE, Manifold, Part
+from .pair import FACET, PLANE, Manifold, Part
 from .sizes import extents, inner_radius, reach
 from .touch import touch
 
-__all__ = ["PLANE", "Manifold", "Part", "extents", "inner_radius", "reach", "touch"]
+__all__ = ["FACET", "PLANE", "Manifold", "Part", "extents", "inner_radius", "reach", "touch"]

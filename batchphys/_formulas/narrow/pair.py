@@ -7,6 +7,7 @@ from ..._trace.ops import Mask, Real, copysign, precision, select, sqrt, where
 from ..algebra import ZERO, Matrix, Vector
 
 PLANE = 7  # a kind, beside those in `solids`: the half space below a part's XY plane. It is always second
+FACET = 8  # and one that stands for whichever patch of terrain or of an obstacle the first part finds
 MOST_POINTS = 4
 TINY = 1e-30  # keeps a divisor from zero; it is far below the fourth power of any length that matters
 UP = Vector((0.0, 0.0, 1.0))  # also the normal of parts whose centres coincide

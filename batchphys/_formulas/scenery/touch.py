@@ -33,6 +33,11 @@ def safe_share(probe: Probe) -> tuple[Real, Vector]:
     return where(crosses, kept, 1.0), select(crosses & (height < thickness * _STUCK), normal, ZERO)
 
 
+def without_approach(velocity: Vector, normal: Vector) -> Vector:
+    """Return a velocity less any part of it against that normal."""
+    return velocity.plus_scaled(normal, -lesser(normal.dot(velocity), 0.0))
+
+
 def _first_crossing(probe: Probe) -> tuple[Real, Vector, Real]:
     is_fast: Mask = probe.travel.length() > probe.pair.thickness * _SAFE_TRAVEL
     return when(is_fast, lambda: first_crossing(probe), (math.inf, ZERO, 0.0))

@@ -1,0 +1,65 @@
+"""Where parts meet terrain and obstacles. Each part has one pair for each facet that it may find."""
+
+import functools
+
+from ..._trace.memory import Memory
+from ..._trace.ops import Real, only_when, when
+from .. import narrow, rotation
+from ..algebra import ZERO, Vector
+from ..scenery import touch
+from ..scenery.facets import MOST_FACETS, NO_FACETS, Facet, is_used
+from ..scenery.probe import Probe
+from .bounds import ALL_KINDS
+from .records import (
+    COURSES,
+    FACET_COATINGS,
+    FURTHER_POINTS,
+    MEETINGS,
+    MOVES,
+    NOT_PUSHED,
+    PARTS,
+    VELOCITIES,
+    FurtherPoints,
+    Meeting,
+    indices,
+)
+
+SEEKERS = "seekers"  # rows of indices: a part, its body, and its pairs
+SEEKER_ROWS = 2 + MOST_FACETS
+FOUND, STOPS = "facets found", "stops"  # a mask for each of those pairs; and what `safe_share` returns
+
+
+def _write(memory: Memory, pair: Real, facet: Facet, thickness: Real) -> None:
+    normal, arms, (gap, *gaps) = -facet.normal, facet.arms, facet.gaps
+    MEETINGS.write(memory, pair, Meeting(normal, gap, Vector((normal.dot(arms[0]), 0.0)), thickness, 1.0))
+    FURTHER_POINTS.write(memory, pair, FurtherPoints(arms, arms[0], Vector(gaps)))
+    FACET_COATINGS.write(memory, pair, facet.coating)
+
+
+def _probe(memory: Memory) -> Probe:
+    part, body = indices(memory, SEEKERS, 2)
+    placed, course = PARTS.read(memory, part), COURSES.read(memory, body)
+    shape = narrow.Part(placed.kind, placed.sizes, placed.mesh, rotation.matrix(placed.quaternion))
+    return Probe.of(
+        memory, shape, ALL_KINDS, placed.position, placed.lever, course.travel, course.turn, course.leeway
+    )
+
+
+def meet_scenery(memory: Memory) -> None:
+    """Say which of each part's pairs meet, and write their points."""
+    probe = _probe(memory)
+    facets = touch.with_part(probe, NO_FACETS)
+    for facet, pair in zip(facets, indices(memory, SEEKERS, SEEKER_ROWS)[2:], strict=True):
+        only_when(is_used(facet), functools.partial(_write, memory, pair, facet, probe.pair.thickness))
+    memory.write(FOUND, tuple(map(is_used, facets)))
+
+
+def guard(memory: Memory) -> None:
+    """Write how much of its body's move, as the solver left it, takes each part through nothing."""
+    body = indices(memory, SEEKERS, 2)[1]
+
+    def stop() -> tuple:
+        return touch.safe_share(_probe(memory).travelling(MOVES.read(memory, body).shift))
+
+    share, normal = when(VELOCITIES.read(memory, body).arrival < NOT_PUSHED, stop, (1.0, ZERO))
+    memory.write(STOPS, (share, *normal))
