@@ -70,6 +70,8 @@ EDITS = {
     "apply_torque_impulse": lambda w: w.apply_torque_impulse((1, 2, 3), 2),
     "move_kinematic": lambda w: w.move_kinematic((1, 2, 3), (1, 0, 0, 0), 4),
     "add_plane": lambda w: w.add_plane(point=(0, 0, -9)),
+    "add_terrain": lambda w: w.add_terrain(np.zeros((2, 2)), 1, origin=(0, 0, -9)),
+    "add_obstacle": lambda w: w.add_obstacle(bp.Box(1), position=(0, 0, -9)),
     "add_state": lambda w: w.add_state("heat", 1.0, bp.jit(lambda state: -state.heat)),
     "add_force_model": lambda w: w.add_force_model(bp.Drag(1, wind=(1, 0, 0))),
     "remove_force_model": lambda w: w.remove_force_model("drag"),
@@ -84,7 +86,8 @@ EDITS = {
     "threads": lambda w: setattr(w, "threads", 1),
     "fixed_dt": lambda w: setattr(w, "fixed_dt", 0.3),
 }
-NEW_KERNELS = ("add_plane", "add_event that acts", "add_mass_model")  # which take long to compile
+# These take long to compile.
+NEW_KERNELS = ("add_plane", "add_terrain", "add_obstacle", "add_event that acts", "add_mass_model")
 
 
 def interrupted(edit, world, tried):
@@ -120,7 +123,8 @@ def everything(world):
     saved, bodies = world.__getstate__(), world._simulation.bodies
     arrays = {**saved["arrays"], "live": state_of(world), "ids": bodies.ids}
     arrays |= {name: bodies.read(name) for name, field in FIELDS.items() if not field.saved}
-    return saved["header"], list(bodies.fields), {key: array.tobytes() for key, array in arrays.items()}
+    names = [*bodies.fields, *map(repr, (*world.terrains, *world.obstacles))]
+    return saved["header"], names, {key: array.tobytes() for key, array in arrays.items()}
 
 
 @pytest.mark.parametrize("name", EDITS)

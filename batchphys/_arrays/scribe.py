@@ -7,12 +7,12 @@ import numpy as np
 
 from .._trace.memory import Memory
 from .._trace.nodes import Form, Node
-from .._trace.operations import MASK
+from .._trace.operations import MASK, WIDE
 from .._trace.ops import converted
 from .._trace.symbols import Symbol, Trace
 from .refusals import PlainArrayError, UntraceableError
 
-CONSTANTS = "constants"
+CONSTANTS, SHARED = "constants", "shared"
 
 
 class Constant(NamedTuple):
@@ -45,6 +45,7 @@ class Scribe:
         self.count_was_asked = False
         self.refusal: PlainArrayError | None = None  # NumPy may hide it behind an error of its own
         self.constants: list[float] = []
+        self.shared: list[np.ndarray] = []
         self._meanings: dict[Node, int] = {}
         self._numbering: dict[Any, int] = {}
 
@@ -63,6 +64,13 @@ class Scribe:
         first = len(self.constants)
         self.constants += values.astype(float).tolist()
         return self.memory.table(f"{CONSTANTS} {dtype}", first, len(values), dtype=dtype)
+
+    def shared_table(self, values: np.ndarray) -> Symbol:
+        """The same without a copy, for a C-contiguous float64 array that never changes. It is read flat."""
+        if not any(values is known for known in self.shared):
+            self.shared.append(values)
+        index = [values is known for known in self.shared].index(True)
+        return self.memory.table(f"{SHARED} {index}", 0, values.size, dtype=WIDE)
 
     def literal(self, value: float | bool, dtype: np.dtype | None = None) -> Symbol:
         """Return a value that belongs to the program itself."""

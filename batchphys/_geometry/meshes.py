@@ -65,15 +65,11 @@ def read_mesh(source: Any, convex_hull: bool) -> tuple[MeshData, float]:
         label, polygons = "source", Polygons.of_triangles(source.vertices, source.faces)
     else:
         raise TypeError(f"source must be a mesh file or a trimesh.Trimesh; got {type(source).__name__}")
-    vertices, corners = polygons.vertices, polygons.corners
-    doubt = ". The file may be truncated" if polygons.may_be_cut else ""
+    vertices, corners, doubt = polygons.vertices, polygons.corners, polygons.doubt
     if not (len(vertices) if convex_hull else (polygons.sizes >= 3).any()):
         remedy = f". {_HULL_REMEDY}" if len(vertices) else ""
         raise ValueError(f"{label} must be a closed mesh; it has no triangles{doubt}{remedy}")
-    if len(corners) and (corners.min() < 0 or corners.max() >= len(vertices)):
-        raise ValueError(f"{label} has triangles that use vertices that it does not have{doubt}")
-    if not np.isfinite(vertices).all():
-        raise ValueError(f"{label} must have finite vertices; it has NaN or infinity")
+    require_sound(polygons, label)
 
     # trimesh's tolerances are absolute, so it works on a copy of about unit size near the origin.
     middle = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
@@ -93,6 +89,15 @@ def read_mesh(source: Any, convex_hull: bool) -> tuple[MeshData, float]:
         inertia=mesh.moment_inertia / mesh.volume * unit**2,
     )
     return data, polygons.unit
+
+
+def require_sound(polygons: Polygons, label: str) -> None:
+    """Raise unless every corner is a vertex, and every vertex is finite."""
+    vertices, corners = polygons.vertices, polygons.corners
+    if len(corners) and (corners.min() < 0 or corners.max() >= len(vertices)):
+        raise ValueError(f"{label} has triangles that use vertices that it does not have{polygons.doubt}")
+    if not np.isfinite(vertices).all():
+        raise ValueError(f"{label} must have finite vertices; it has NaN or infinity")
 
 
 def _hull(trimesh: Any, points: np.ndarray, label: str) -> Any:

@@ -18,6 +18,11 @@ class Polygons(NamedTuple):
     unit: float = 1.0  # in metres, if the file says
     may_be_cut: bool = False  # nothing shows that the file is whole
 
+    @property
+    def doubt(self) -> str:
+        """What to add to an error that a file which ends early would cause."""
+        return ". The file may be truncated" if self.may_be_cut else ""
+
     @classmethod
     def of_triangles(cls, vertices: np.ndarray, triangles: np.ndarray) -> "Polygons":
         """Return the faces (F, 3)."""

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .._geometry.piece import Piece
 from .._storage.selection import Group
 from .mark import Marked
 
@@ -18,10 +19,12 @@ _LIBRARIES = frozenset({"numpy", "scipy", __name__.partition(".")[0], *sys.stdli
     "__main__"
 }
 _PLAIN = (bool, int, float, str, type(None), np.generic, enum.Enum)
-_UNCHANGING = (type, types.ModuleType, types.FunctionType, np.ufunc, type(np.sum), Group)  # if a library's
+# These never change, if they are a library's.
+_UNCHANGING = (type, types.ModuleType, types.FunctionType, np.ufunc, type(np.sum), Group, Piece)
 # With these, code can read an attribute that it does not name.
 _INDIRECT = frozenset({"getattr", "vars", "__dict__", "astuple", "asdict", "attrgetter", "replace"})
-_OF_A_WORLD = ("time", "steps", "gravity", "remainder", "planes")  # beside the arrays of its bodies
+# What code can read of a world, beside the arrays of its bodies.
+_OF_A_WORLD = ("time", "steps", "gravity", "remainder", "planes", "terrains", "obstacles")
 
 
 def is_users_module(name: str | None) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._arrays.scribe import CONSTANTS
+from .._arrays.scribe import CONSTANTS, SHARED
 from .._backends.rows import allocate_rows
 from .._formulas.algebra import Vector
 from .._formulas.columns import Widths
@@ -74,6 +74,7 @@ class TracedFunction:
     handles: tuple[Group, ...]
     function: Callable[..., Any] | None  # only to recognise it by, as is its name
     qualified_name: str
+    shared: tuple[np.ndarray, ...] = ()  # tables that it holds without a copy
 
     @property
     def widths(self) -> Widths:
@@ -87,6 +88,17 @@ class TracedFunction:
             return "<" not in self.qualified_name and self.qualified_name == qualified_name(function)
         return bool(self.function == function)
 
+    def does_the_same(self, other: "TracedFunction") -> bool:
+        """Say whether another trace has the same arithmetic and the same numbers."""
+        return (
+            self.formula == other.formula
+            and self.constants.tobytes() == other.constants.tobytes()
+            and all(
+                ours is theirs or np.array_equal(ours, theirs, equal_nan=True)
+                for ours, theirs in zip(self.shared, other.shared, strict=False)
+            )
+        )
+
     def with_handles(self, handles: tuple[Group, ...]) -> Self:
         """Return the same for another world."""
         return dataclasses.replace(self, handles=handles)
@@ -97,6 +109,7 @@ class TracedFunction:
             own = {
                 f"{CONSTANTS} {dtype}": self.constants.astype(dtype, copy=False) for dtype in (WIDE, NARROW)
             }
+        own.update({f"{SHARED} {index}": table.ravel() for index, table in enumerate(self.shared)})
         if self.handles:
             own[MEMBERS] = allocate_rows(len(self.handles), bodies.count, bool)
             for members, handle in zip(own[MEMBERS], self.handles, strict=True):

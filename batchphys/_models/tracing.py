@@ -215,8 +215,7 @@ class _Run:
             result = self._once(_COUNT, adapted)
         small = next(count for count in itertools.count(2) if count not in self.scribe.lengths)
         for count in (small, _LARGE_COUNT) if self.scribe.count_was_asked else ():
-            other = self._once(count, adapted)
-            if other.formula != result.formula or other.constants.tobytes() != result.constants.tobytes():
+            if not result.does_the_same(self._once(count, adapted)):
                 raise mixes_rows("a result that depends on the number of bodies, or on chance,")
         return result
 
@@ -237,6 +236,7 @@ class _Run:
             tuple(self._handles),
             self._function,
             qualified_name(self._function),
+            tuple(scribe.shared),
         )
 
     def _is_per_body(self, array: np.ndarray) -> bool:

@@ -35,14 +35,15 @@ class WorldScenery(WorldBase):
         Parameters
         ----------
         heights : array_like, shape (I, J)
-            In metres. ``heights[i, j]`` is at x = i spacing, y = j spacing from `origin`. A NaN makes a hole
-            of the triangles that meet there. It is copied.
+            In metres. ``heights[i, j]`` is at x = i spacing, y = j spacing from `origin`. A NaN, or a masked
+            value, makes a hole of the triangles that meet there. It is copied.
         spacing : float or array_like, shape (2,)
             Between nodes, in metres: one value, or one along x and one along y.
         origin : array_like, shape (3,)
             Where node (0, 0) would be at a height of 0, in metres, world axes.
         friction, restitution : float or array_like, shape (I, J) or (I - 1, J - 1)
-            As for `add_plane`: one value, or a map with one for each node or for each cell.
+            As for `add_plane`: one value, or a map with one for each node or for each cell. A map may have
+            NaN in holes.
         rolling_friction, spinning_friction : float
             As for `add_plane`, in metres.
 
@@ -50,8 +51,14 @@ class WorldScenery(WorldBase):
         -------
         Terrain
         """
-        terrain = scenery.checked_terrain(
-            heights, spacing, origin, friction, restitution, rolling_friction, spinning_friction
+        terrain = Terrain(
+            heights,
+            spacing,
+            origin,
+            friction,
+            restitution,
+            rolling_friction=rolling_friction,
+            spinning_friction=spinning_friction,
         )
         scenery.add(self._simulation, terrain)
         return terrain
@@ -62,7 +69,7 @@ class WorldScenery(WorldBase):
         source: Any,
         position: ArrayLike = (0, 0, 0),
         quaternion: ArrayLike = (0, 0, 0, 1),
-        scale: ArrayLike = 1,
+        scale: ArrayLike | None = None,
         friction: float = 0.5,
         restitution: float = 0.0,
         *,
@@ -73,14 +80,16 @@ class WorldScenery(WorldBase):
 
         Parameters
         ----------
-        source : path, trimesh.Trimesh, or tuple of two arrays
-            A mesh file, a mesh, or its vertices (V, 3) and faces (F, 3). Only files need the `mesh` extra.
+        source : path, trimesh.Trimesh, Shape, or tuple of two arrays
+            A file as for `Mesh`, a mesh, or its vertices (V, 3) and faces (F, 3). It is copied. A shape has
+            its centre of mass as its origin, and if it is round it gets 20 flat sides.
         position : array_like, shape (3,)
             Where the origin of the source goes, in metres, world axes.
         quaternion : array_like, shape (4,)
             (x, y, z, w), from the axes of the source to the world's.
-        scale : float or array_like, shape (3,)
-            Multiplies the source's lengths, along its own axes.
+        scale : float or array_like, shape (3,), optional
+            Metres per unit of the source, along its own axes. By default it is 1, or the unit that a COLLADA
+            file declares.
         friction, restitution, rolling_friction, spinning_friction : float
             As for `add_plane`.
 
@@ -89,7 +98,14 @@ class WorldScenery(WorldBase):
         Obstacle
         """
         obstacle = scenery.checked_obstacle(
-            source, position, quaternion, scale, friction, restitution, rolling_friction, spinning_friction
+            source,
+            position,
+            quaternion,
+            scale,
+            friction=friction,
+            restitution=restitution,
+            rolling_friction=rolling_friction,
+            spinning_friction=spinning_friction,
         )
         scenery.add(self._simulation, obstacle)
         return obstacle
