@@ -1,4 +1,4 @@
-"""Keep interpolated bodies out of the planes, which they may have bounced on between two frames."""
+"""Keep interpolated bodies out of planes and terrain, which they may have bounced on between two frames."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from .._formulas import solids
 from .._formulas.algebra import Vector
+from .._geometry.terrain import Terrain
 from .layout import BODY, meshes_of
 
 
@@ -32,3 +33,21 @@ def clear_of_planes(
         in_front = np.maximum(first, last) >= 0  # or else the plane was not there yet
         position = position.plus_scaled(normal, np.where(in_front & (lift > 0), lift, 0.0))
     return position
+
+
+def clear_of_terrain(
+    position: Vector, start: Vector, end: Vector, reaches: np.ndarray, terrain: Terrain
+) -> Vector:
+    """The same, by the height over the ground, for bodies that are over it all three times.
+
+    The distance to a triangle's plane would also lift a ball that only passes close over a ridge.
+    """
+    gap, first, last = (place[2] - terrain.height(place.to_array()) for place in (position, start, end))
+    least = np.minimum(np.minimum(first, last), reaches)
+    too_low = (least >= 0) & (gap < least)
+    normals = np.zeros((*gap.shape, 3))
+    normals[too_low] = terrain.normal(position.to_array()[too_low])
+    # Along the normal, or a body that dips into a cliff would jump to its top.
+    return position.plus_scaled(
+        Vector.of_columns(normals), np.where(too_low, least - gap, 0.0) * normals[..., 2]
+    )

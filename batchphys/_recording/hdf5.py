@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from .._snapshots.scenery import scenery_as_data, take_scenery
+from .._storage.scenery import Scenery
 from .._support.archives import check_format
 from .._support.extras import require
 from .._support.replacing import replacing
@@ -36,11 +38,18 @@ class Writer:
         self._token = uuid.uuid4().hex
         self._header = ""
         self._frames = 0
+        self._fixed: set[str] = set()  # the arrays of scenery that the file has
 
     def append(
-        self, header: Mapping[str, Any], tables: Mapping[str, np.ndarray], columns: np.ndarray
+        self,
+        header: Mapping[str, Any],
+        tables: Mapping[str, np.ndarray],
+        columns: np.ndarray,
+        scenery: Scenery,
     ) -> None:
         """Add entries to every table, the framed ones at `columns`. The first call replaces the file."""
+        described, fixed = scenery_as_data(scenery)
+        header, fixed = {**header, **described}, {k: x for k, x in fixed.items() if k not in self._fixed}
         text = json.dumps(
             {"format": f"batchphys.{KIND}", "version": version_of(header), "run": self._token, **header}
         )
@@ -51,6 +60,7 @@ class Writer:
                     if file.attrs.get("header") != self._header:
                         raise OSError(f"{self.path!r} was replaced while it was being recorded to")
                     self._extend(file, text, tables, columns)
+                    file.update(fixed)
                 self._commit(transaction)
         else:
             image = io.BytesIO()
@@ -58,9 +68,11 @@ class Writer:
                 for name, table in tables.items():
                     _create(file, name, table, quantity_of(header, name.removeprefix(FIELD)))
                 self._extend(file, text, tables, columns)
+                file.update(fixed)
             with replacing(self.path) as new:
                 new.write(image.getbuffer())
         self._header = text
+        self._fixed.update(fixed)
         self._frames += len(tables["times"])
 
     def _commit(self, transaction: Transaction) -> None:
@@ -158,8 +170,8 @@ class Source:
     def _refusal(self, cause: str) -> ValueError:
         return ValueError(f"cannot load {self._label} as a batchphys {KIND}: {cause}")
 
-    def read(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return the header and the tables, of which the bulky ones stay in the file."""
+    def read(self) -> tuple[dict[str, Any], dict[str, Any], Scenery]:
+        """Return the header, the tables, of which the bulky ones stay in the file, and the scenery."""
         tables: dict[str, Any] = {}
 
         def take(name: str, node: Any) -> None:
@@ -179,7 +191,7 @@ class Source:
         with self.opened() as (file, header):
             file.visititems(take)
             check_layout(header, tables)
-        return header, tables
+            return header, tables, take_scenery(header, tables)
 
 
 class StoredTable:

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from .._formulas.solids import MESH
+from .._snapshots.scenery import OBSTACLES, TERRAINS
 from .._support.archives import expect_array
 from .fields import BUILT_IN, CONTACTS, Quantity, is_ragged, quantity_of
 from .ragged import RAGGED, Ragged
 
-KIND, VERSION = "recording", 2
+KIND, VERSION = "recording", 3
 FIELD, BODY = "fields/", "bodies/"
 ALL_STOPPED = "all_stopped"  # in the header of a finished run with `until_stopped`
 MASSES_VARY = "masses_vary"  # in the header if the world had a mass model
@@ -38,6 +39,8 @@ _RAGGED_ENTRIES = frozenset(name for field in RAGGED.values() for name in field.
 
 def version_of(header: Mapping[str, Any]) -> int:
     """Return the oldest format that holds a recording. Before 2, "contacts" could only be state."""
+    if TERRAINS in header or OBSTACLES in header:
+        return 3
     return 2 if is_ragged(header, CONTACTS) else 1
 
 

@@ -8,9 +8,10 @@ from .. import quaternion
 from .._formulas import rotation
 from .._formulas.algebra import Vector
 from .._formulas.transform import MOTION_FIELDS, Motion
+from .._geometry.terrain import Terrain
 from .._support import checks
 from .._trace.ops import leaves
-from .clearance import clear_of_planes, reaches_of
+from .clearance import clear_of_planes, clear_of_terrain, reaches_of
 from .cubic import cubic_poses, stands_still
 from .layout import FIELD
 
@@ -107,6 +108,9 @@ def _cubic(
     seconds = (times[after] - times[before])[:, None]
     position, attitude = cubic_poses(start, end, seconds, share[:, None], stops, eps)
     position = clear_of_planes(position, start.position, end.position, reaches, tables["planes"])
+    for piece in recording._scenery:
+        if isinstance(piece, Terrain):
+            position = clear_of_terrain(position, start.position, end.position, reaches, piece)
     # The velocities of a stopped body are those that it arrived with, and say nothing of how it leaves.
     return ~was_stopped & np.isfinite(sum(leaves((position, attitude)))), position, attitude
 

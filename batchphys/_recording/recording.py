@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
@@ -11,7 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import quaternion
+from .._geometry.obstacle import Obstacle
+from .._geometry.terrain import Terrain
+from .._snapshots.scenery import scenery_as_data, take_scenery
 from .._storage.bodies import listed
+from .._storage.scenery import Scenery
 from .._storage.selection import Group, Where, select_rows
 from .._storage.touches import Contacts
 from .._support import checks
@@ -38,20 +42,23 @@ from .ragged import RAGGED, Entries
 
 _REMEDIES = "Take a part with select(frames=, where=, fields=)."
 
-_Method = TypeVar("_Method", bound=Callable[..., Any])
+_Member = TypeVar("_Member")
 
 
-def _unless_state(method: _Method) -> _Method:
-    """Let recorded state hide the method of its name, as released programs with such state expect."""
+def _unless_state(member: _Member) -> _Member:
+    """Let recorded state hide a method or a property of its name, as programs with such state expect."""
 
     class Hideable:
+        def __set_name__(self, owner: type, name: str) -> None:
+            self.name = name
+
         def __get__(self, recording: Any, owner: type) -> Any:
-            name = method.__name__
+            name = self.name
             if recording is not None and name in recording.fields and not is_ragged(recording._header, name):
                 return recording[name]
-            return method.__get__(recording, owner)
+            return cast(Any, member).__get__(recording, owner)
 
-    return cast(_Method, Hideable())
+    return cast(_Member, Hideable())
 
 
 class Recording:
@@ -63,14 +70,16 @@ class Recording:
     State that is named like an attribute below, such as "times", is only ``recording["times"]``.
     """
 
-    def __init__(self, header: Mapping[str, Any], tables: Mapping[str, Any]) -> None:
+    _scenery: Scenery = ()  # an older pickle has none
+
+    def __init__(self, header: Mapping[str, Any], tables: Mapping[str, Any], scenery: Scenery = ()) -> None:
         self._header: dict[str, Any] = {"fields": list(header["fields"]), "groups": dict(header["groups"])}
         self._header.update(
             {key: header[key] for key in (ALL_STOPPED, MASSES_VARY, COLLIDES) if key in header}
         )
         if built_in := [name for name in header.get(BUILT_IN, ()) if name in header["fields"]]:
             self._header[BUILT_IN] = built_in
-        self._tables = dict(tables)
+        self._tables, self._scenery = dict(tables), scenery
 
     @property
     def times(self) -> np.ndarray:
@@ -99,6 +108,18 @@ class Recording:
         It is None for any other recording, and for the file of a run that was cut short.
         """
         return self._header.get(ALL_STOPPED)
+
+    @_unless_state  # type: ignore[prop-decorator]
+    @property
+    def terrains(self) -> tuple[Terrain, ...]:
+        """The terrains that the world had at the end, in the order that they were added."""
+        return tuple(piece for piece in self._scenery if isinstance(piece, Terrain))
+
+    @_unless_state  # type: ignore[prop-decorator]
+    @property
+    def obstacles(self) -> tuple[Obstacle, ...]:
+        """The same for obstacles."""
+        return tuple(piece for piece in self._scenery if isinstance(piece, Obstacle))
 
     def __len__(self) -> int:
         return len(self.times)
@@ -133,9 +154,8 @@ class Recording:
         summary = f"{frames:,} frame{'s' * (frames != 1)} of {count:,} {'body' if count == 1 else 'bodies'}"
         if frames:
             summary += f", {self.times[0]:.6g} to {self.times[-1]:.6g} s"
-        size = size_text(
-            sum(math.prod(table.shape) * table.dtype.itemsize for table in self._tables.values())
-        )
+        tables = self._tables | scenery_as_data(self._scenery)[1]
+        size = size_text(sum(math.prod(table.shape) * table.dtype.itemsize for table in tables.values()))
         for table in self._tables.values():
             if isinstance(table, hdf5.StoredTable):
                 size += f" in {os.path.basename(table.source.path)}"
@@ -201,7 +221,7 @@ class Recording:
         for name in ragged:
             field, renamed = RAGGED[name], (columns, np.arange(len(columns)))
             tables |= field.joined([field.renumbered(self._entries(name, f), *renamed) for f in entries])
-        return Recording({**self._header, "fields": names}, tables)
+        return Recording({**self._header, "fields": names}, tables, self._scenery)
 
     @_unless_state
     def contacts(self, frame: int) -> Contacts:
@@ -320,8 +340,9 @@ class Recording:
             raise ValueError(
                 f"file must name an .npz archive; got {os.fspath(file)!r}. For HDF5, record with file="
             )
-        tables = {name: self._whole(name) for name in self._tables}
-        write_archive(file, KIND, version_of(self._header), self._header, tables)
+        described, arrays = scenery_as_data(self._scenery)
+        header, tables = self._header | described, {name: self._whole(name) for name in self._tables}
+        write_archive(file, KIND, version_of(header), header, tables | arrays)
 
     @classmethod
     def load(cls, file: File) -> "Recording":
@@ -347,7 +368,8 @@ class Recording:
                     return cls(*hdf5.Source(file).read())
         with read_archive(file, KIND, VERSION) as (header, tables):
             check_layout(header, tables)
-            return cls(header, tables)
+            scenery = take_scenery(header, tables)
+            return cls(header, tables, scenery)
 
     @cached_property
     def _starts(self) -> dict[str, np.ndarray]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._storage.bodies import Rows, listed
+from .._storage.scenery import Scenery, scenery_of
 from .._support.interrupts import uninterrupted
 from .blocks import Block, frame_bytes, join
 from .fields import IMPACT_SPEEDS, describe_fields, is_ragged, item_of, quantity_of, read_field
@@ -104,12 +105,13 @@ class Tape:
         self._notes[ALL_STOPPED] = all_stopped
         self._write()
 
-    def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """Return the header and the tables of a tape that has no file."""
+    def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray], Scenery]:
+        """Return the header, the tables and the scenery of a tape that has no file."""
         frames = sum(block.count for block in self._blocks)
         size = 0 if self._reserved else frames * frame_bytes(self._items, self._count)
         with allocating(size, f"{frames:,} frames of all the {self._count:,} bodies seen", _REMEDIES):
-            return self._header(), self._tables(np.arange(self._count), share=self._reserved)
+            tables = self._tables(np.arange(self._count), share=self._reserved)
+        return self._header(), tables, scenery_of(self._simulation)
 
     def start_file(self) -> None:
         """Replace the file by a recording with no frames."""
@@ -127,7 +129,8 @@ class Tape:
         with uninterrupted():
             sets = {id(block.columns): block.columns for block in self._blocks}.values()
             columns = np.unique(np.concatenate([self._columns, *sets])) if sets else self._columns
-            self._writer.append(self._header(), self._tables(columns, share=True), columns)
+            tables = self._tables(columns, share=True)
+            self._writer.append(self._header(), tables, columns, scenery_of(self._simulation))
             self._scenery = [{name: table[:0].copy() for name, table in self._scenery[0].items()}]
             self._blocks, self._unwritten_bytes, self._written_at = [], 0, time.monotonic()
             self._ragged_bytes = 0

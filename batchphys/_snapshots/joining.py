@@ -70,6 +70,12 @@ def _require_agreement(parts: Sequence[Snapshot]) -> None:
                     f"parts must agree in their {key}; part 0 has {first.get(key)} "
                     f"and part {index} has {part.header.get(key)}"
                 )
+        for ours, theirs in itertools.zip_longest(parts[0].scenery, part.scenery):
+            if ours is None or theirs is None or not ours._equals(theirs):
+                raise ValueError(
+                    "parts must agree in their terrains and obstacles, coefficients included; "
+                    f"where part 0 has {ours}, part {index} has {theirs}"
+                )
 
 
 def _wholes(part: Snapshot) -> list[tuple[str, int]]:
@@ -116,7 +122,7 @@ def _joined(parts: Sequence[Snapshot], placing: _Placing) -> Snapshot:
     arrays.update(_join_contacts(parts, placing))
     header = {**first, "count": len(placing.sources), "pending": pending, "meshes": len(meshes)}
     header.update({key: _join_ranges(parts, placing, key) for key in OF_ROWS if key in first})
-    joined = Snapshot(header, arrays, parts[0].functions)
+    joined = parts[0]._replace(header=header, arrays=arrays)
     if joined.has_collisions:
         roles = environments.Roles.of(joined)
         if not (shared := roles.shared[copied := placing.rows[placing.copies]]).all():

@@ -111,7 +111,7 @@ def _cut(whole: Snapshot, rows: Rows, own: np.ndarray | None = None) -> Snapshot
         for key in OF_ROWS
         if key in header
     }
-    return Snapshot({**header, "count": count_of(rows), **shares}, arrays, whole.functions)
+    return whole._replace(header={**header, "count": count_of(rows), **shares}, arrays=arrays)
 
 
 def _share(ranges: list[list[int]], rows: np.ndarray) -> list[list[int]]:

@@ -14,7 +14,7 @@ from .._models.builtin import AttachedModel
 from .._models.catalogue import BUILTIN_MODELS
 from .._models.marking import require_all_marked
 from .._models.traced import TracedFunction
-from .._storage import arguments, changes, contacts, filters, planes
+from .._storage import arguments, changes, contacts, filters, planes, scenery
 from .._storage.events import checked_event
 from .._storage.fields import FIELDS, field
 from .._storage.lineage import NOT_IN_WHOLE, WHOLE_ROWS, Split, whole_rows
@@ -77,8 +77,10 @@ def fill(simulation: Simulation, snapshot: Snapshot) -> None:
     header, functions, arrays = snapshot.header, snapshot.functions, dict(snapshot.arrays)
     count = checks.whole_number("count", header["count"])
     _declare(simulation, header, functions)
+    if snapshot.scenery:
+        scenery.add(simulation, *snapshot.scenery)
     simulation.meshes = take_meshes(arrays, checks.whole_number("meshes", header["meshes"]))
-    if simulation.planes:
+    if simulation.has_scenery:
         planes.require_can_land(simulation, simulation.meshes)
     _add_bodies(simulation, arrays, count)
     simulation.pending = frozenset(

@@ -1,7 +1,7 @@
 """Take a snapshot of a world. docs/saving.md describes it; a change here is a new format version."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,10 +15,11 @@ from .._storage.claims import READING, Use, with_claim
 from .._storage.clock import Clock
 from .._storage.events import EventEntry
 from .._storage.fields import FIELDS, FILTERS
+from .._storage.scenery import Scenery, scenery_of
 from .._storage.simulation import LOADS, ModelEntry, Simulation
 from .meshes import has_compounds, mesh_arrays
 
-KIND, VERSION = "world", 3
+KIND, VERSION = "world", 4
 CONTACT_ENDS, CONTACT_VALUES = "contacts/ends", "contacts/values"
 _SINCE_VERSION_2 = {
     f"bodies/{name}"
@@ -38,6 +39,7 @@ class Snapshot(NamedTuple):
     header: dict[str, Any]  # what JSON can hold
     arrays: dict[str, np.ndarray]
     functions: Functions
+    scenery: Scenery = ()  # the very objects, so that copies and parts share them and their tables
 
     @property
     def has_collisions(self) -> bool:
@@ -53,8 +55,11 @@ class Snapshot(NamedTuple):
         return np.broadcast_to(default.reshape(field.shape), (self.header["count"], *field.shape))
 
 
-def version_of(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> int:
+def version_of(snapshot: Snapshot) -> int:
     """Return the oldest format that holds a world, so that as many releases as possible can open it."""
+    header, arrays = snapshot.header, snapshot.arrays
+    if snapshot.scenery:
+        return 4
     if "collisions" in header["options"] or not _SINCE_VERSION_3.isdisjoint(arrays) or has_compounds(arrays):
         return 3
     newer = (
@@ -158,7 +163,7 @@ def _view(simulation: Simulation) -> Snapshot:
         header["mass_models"] = [{"name": name, "function": True} for name in simulation.mass_models]
     if handles := _take_handles(functions):
         header["handles"] = handles
-    return Snapshot(header, arrays, functions)
+    return Snapshot(header, arrays, functions, scenery_of(simulation))
 
 
 def _take_handles(functions: Functions) -> dict[str, list[list[int]]]:

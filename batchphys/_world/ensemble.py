@@ -64,7 +64,8 @@ def run_parts(
         for index, (rows, part) in enumerate(cutting.split(whole, parts))
     }
     joined = joining.join(_run_all(tasks, executor, threads, progress))
-    result = type(world)._from_snapshot(joined._replace(functions=whole.functions), backend=world.backend)
+    joined = joined._replace(functions=whole.functions, scenery=whole.scenery)
+    result = type(world)._from_snapshot(joined, backend=world.backend)
     if warning := describe_failures(result._simulation.bodies):
         warnings.warn(warning, FailureWarning, stacklevel=2)
     return result
@@ -140,7 +141,7 @@ def _step_part(part: Snapshot, steps: int) -> Snapshot:
     world = World._from_snapshot(part, backend=part.header["backend"])
     world._stepper.warned_of_failures = True  # the caller does that, where it will be seen
     world.step(steps, progress=False)
-    return take(world._simulation)._replace(functions={})
+    return take(world._simulation)._replace(functions={}, scenery=())  # the caller has those
 
 
 def _study_part(

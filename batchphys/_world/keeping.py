@@ -9,6 +9,7 @@ import numpy as np
 from .._backends.choice import check_backend
 from .._snapshots import joining, restore
 from .._snapshots import parts as cutting
+from .._snapshots.scenery import scenery_as_data, take_scenery
 from .._snapshots.snapshot import KIND, VERSION, Functions, Snapshot, lend, take, version_of
 from .._storage import mesh_numbers
 from .._storage.lineage import whole_rows
@@ -34,10 +35,10 @@ class WorldKeeping(WorldBase):
         """
 
         def write(snapshot: Snapshot) -> None:
-            header, arrays, _ = snapshot
-            write_archive(
-                file, KIND, version_of(header, arrays), {**header, "arrays": sorted(arrays)}, arrays
-            )
+            described, arrays = scenery_as_data(snapshot.scenery)
+            arrays = snapshot.arrays | arrays
+            header = {**snapshot.header, **described, "arrays": sorted(arrays)}
+            write_archive(file, KIND, version_of(snapshot), header, arrays)
 
         lend(self._simulation, write)
 
@@ -85,7 +86,8 @@ class WorldKeeping(WorldBase):
             if differing := sorted(set(header["arrays"]).symmetric_difference(arrays)):
                 raise ValueError(f"its header and its contents disagree about {differing[:5]}")
             restore.check_functions(header, functions)
-            return cls._from_snapshot(Snapshot(header, arrays, functions), **override)
+            scenery = take_scenery(header, arrays)
+            return cls._from_snapshot(Snapshot(header, arrays, functions, scenery), **override)
 
     def copy(self) -> Self:
         """Return an independent world that runs on with the same bits. It shares your functions."""
@@ -94,7 +96,7 @@ class WorldKeeping(WorldBase):
     def split(self, parts: int | Sequence[int]) -> list[Self]:
         """Return copies of parts of the world, as worlds. Stepped apart, they give the same bits.
 
-        Each has the options, clock, planes, models, state, controllers and events, and its share of
+        Each has the options, clock, scenery, models, state, controllers and events, and its share of
         each named group. Your own functions must treat rows independently. A spring between two parts is
         refused.
 
@@ -132,7 +134,7 @@ class WorldKeeping(WorldBase):
         Parameters
         ----------
         parts : iterable of World
-            They must agree in their options, clock, planes, models, state, controllers and events.
+            They must agree in their options, clock, scenery, models, state, controllers and events.
             Groups of the same name are joined. Your own functions are taken from the first. A built-in model
             whose values differ between parts then acts on the present bodies only, and not on later ones.
             With `collisions`, the parts of a split go back to their old rows, in whatever order they come.
@@ -166,14 +168,14 @@ class WorldKeeping(WorldBase):
         snapshot = take(self._simulation)
         return {
             "format": f"batchphys.{KIND}",
-            "version": max(_OLDEST_PICKLE, version_of(snapshot.header, snapshot.arrays)),
+            "version": max(_OLDEST_PICKLE, version_of(snapshot)),
             "attributes": attributes,
             **snapshot._asdict(),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state, KIND, VERSION)
-        self._become(Snapshot(*(state[name] for name in Snapshot._fields)))
+        self._become(Snapshot(**{name: state[name] for name in Snapshot._fields if name in state}))
         getattr(self, "__dict__", {}).update(state["attributes"])
 
 
