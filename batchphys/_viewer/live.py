@@ -14,6 +14,7 @@ from .._recording.layout import BODY
 from .._recording.ragged import RAGGED
 from .._recording.recorder import require_world
 from .._recording.scenery import describe_bodies, describe_planes
+from .._storage.scenery import scenery_of
 from .._storage.selection import Where, select_rows
 from .._support import checks
 from . import contacts, overlay
@@ -25,9 +26,11 @@ from .origins import as_origins
 from .page import inline_frame
 from .server import HOST, start_server, stop_server
 from .stage import Frame, Stage
+from .thinning import Focus
 
 _FRAME_SECONDS = 1 / 60
 _PLANE_REACH = 200  # radii; bodies have yet to fall, so a distant floor belongs in the picture
+_REFOCUS_SECONDS = 3.0  # thinned scenery is megabytes, so it follows the bodies no more often than this
 _LONGEST_FRAME = 0.1  # seconds; a world too slow for real time runs in slow motion, and drops no steps
 
 
@@ -82,6 +85,7 @@ class LiveView:
             raise ValueError(f"port must be at most 65535; got {port}")
         self._meshes: list[bytes] = []
         self._drawn_meshes: list[bytes] = []
+        self._may_refocus_at = time.monotonic() + _REFOCUS_SECONDS
 
         self._server = start_server(port, as_origins(origins))
         self._finalizer = weakref.finalize(self, stop_server, self._server)
@@ -132,6 +136,7 @@ class LiveView:
             if self._follow.value and (finite := np.isfinite(frame["positions"]).all(axis=1)).any():
                 stage.recentre(np.median(frame["positions"][finite].astype(float), axis=0))
             stage.draw_planes(describe_planes(self._world._simulation))
+            stage.draw_scenery(scenery_of(self._world._simulation), self._focus(figures, frame))
             stage.draw(figures, frame, parts)
         if self._asked_to_find.is_set():
             self._asked_to_find.clear()
@@ -218,8 +223,18 @@ class LiveView:
         return f'<div id="batchphys-legend" style="font-size:12px;padding:0 .9em .6em">{text}</div>'
 
     def _framing(self, figures: Figures, frame: Frame, plane_reach: float) -> Framing:
-        planes = describe_planes(self._world._simulation)
-        return Framing([frame["positions"]], figures.radii, planes, self._magnify, plane_reach)
+        planes, scenery = describe_planes(self._world._simulation), scenery_of(self._world._simulation)
+        return Framing([frame["positions"]], figures.radii, planes, scenery, self._magnify, plane_reach)
+
+    def _focus(self, figures: Figures, frame: Frame) -> Focus:
+        """Return the stage's own, unless it thins the scenery and the bodies have left it."""
+        focus = self._stage.focus
+        if not self._stage.is_thinned or time.monotonic() < self._may_refocus_at:
+            return focus
+        self._may_refocus_at = time.monotonic() + _REFOCUS_SECONDS
+        now = self._framing(figures, frame, plane_reach=2)
+        has_left = np.linalg.norm(now.centre - focus.centre) + now.radius > 2 * focus.radius
+        return Focus(now.centre, now.radius) if has_left else focus
 
     def _aim_cameras(self, framing: Framing) -> None:
         position, target = self._stage.framing.camera(framing)

@@ -163,7 +163,7 @@ def show(
             stacklevel=2,
         )
     summary = "; ".join(notes)
-    may_touch = len(recording._tables["planes"]) or recording._header.get(COLLIDES)
+    may_touch = len(recording._tables["planes"]) or recording._scenery or recording._header.get(COLLIDES)
     if debug is True and "contacts" not in parts and may_touch:
         notes.append("contacts were not recorded")
     elif "contacts" in parts and overlay.field_of("contacts", recording._header) == CONTACT_POINTS:
@@ -215,13 +215,18 @@ def _render(
     planes, radii = recording._tables["planes"], film.figures.radii
     sparse = slice(None, None, len(film.chosen) // 200 + 1)
     framing = Framing(
-        [*film.fields["positions"][sparse], film.fields["positions"][-1]], radii, planes, magnify
+        [*film.fields["positions"][sparse], film.fields["positions"][-1]],
+        radii,
+        planes,
+        recording._scenery,
+        magnify,
     )
     pauses = np.diff(recording.times[film.chosen]) / speed
     server = start_server(0)
     try:
         stage = Stage(server, framing, bool(recording._header.get(COLLIDES)))
         stage.draw_planes(planes)
+        stage.draw_scenery(recording._scenery, stage.focus)
         for part in {"velocities", "spins"}.intersection(parts):
             vectors = film.fields[overlay.PARTS[part][0]][sparse]
             stage.line_scales[part] = overlay.line_scale(vectors, radii * framing.magnify)

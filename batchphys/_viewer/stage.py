@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 
 from .._recording.poses import is_attitude
+from .._storage.scenery import Scenery
 from . import contacts, overlay
 from .figures import Figures
 from .framing import FIELD_OF_VIEW, RADIUS, Framing, round_down
 from .patches import patch
+from .scenery import sheets_of
+from .thinning import Focus
 
 Frame = Mapping[str, np.ndarray]  # fields by name, "colours", and contacts.POINTS and FORCES as (M, 3)
 
 _OUT_OF_SIGHT = 1e15  # as drawn; much more would overflow in float32
 _PLANE, _GRID, _GAP = (175, 182, 192), (140, 146, 156), RADIUS / 500
-_SEE_THROUGH = 0.35  # the opacity of bodies, when they would hide the contacts between them
+_SEE_THROUGH = 0.35  # the opacity of bodies that would hide contacts, and of obstacles that would hide bodies
 _DOT, _DOT_UNDER_SOLID = 0.07, 0.25  # in radii; the second has to show from under an opaque body
 # viser takes the colours of batched meshes as linear light, and ours are sRGB.
 _LINEAR = np.round(255 * np.linspace(0, 1, 256) ** 2.2).astype(np.uint8)
@@ -36,6 +39,10 @@ class Stage:
         self.planes = np.empty((0, 2, 3))
         self._plane_nodes: list[Any] = []
         self._plane_folder = server.scene.add_frame("/planes", show_axes=False)
+        self.scenery: Scenery = ()
+        self.focus, self.is_thinned = Focus(framing.centre, framing.radius), False
+        self._scenery_nodes: list[Any] = []
+        self._scenery_folder = server.scene.add_frame("/scenery", show_axes=False)
         server.scene.world_axes.visible = False
         camera = server.initial_camera
         camera.position, camera.look_at = framing.camera(framing)
@@ -66,9 +73,33 @@ class Stage:
                 ),
             ]
 
+    def draw_scenery(self, scenery: Scenery, focus: Focus) -> None:
+        """Show terrain and obstacles from both sides. If they must be thinned, `focus` keeps most detail."""
+        if scenery == self.scenery and (focus is self.focus or not self.is_thinned):
+            return
+        sheets, self.is_thinned = sheets_of(scenery, focus)
+        self.scenery, self.focus = scenery, focus
+        for node in self._scenery_nodes:
+            node.remove()
+        self._scenery_folder.position = np.zeros(3)
+        self._scenery_nodes = [
+            self._scene.add_mesh_simple(
+                f"/scenery/{sheet.name}",
+                self.framing.drawn(sheet.vertices),
+                sheet.faces,
+                color=sheet.colour,
+                opacity=_SEE_THROUGH if sheet.hides(self.framing.watched, self.framing.best_eye()) else None,
+                flat_shading=True,
+                side="double",
+                cast_shadow=False,
+            )
+            for sheet in sheets
+        ]
+
     def recentre(self, centre: np.ndarray) -> None:
         """Draw this point of the world in the middle from now on."""
-        self._plane_folder.position = self._plane_folder.position - self.framing.drawn(centre)
+        for folder in (self._plane_folder, self._scenery_folder):
+            folder.position = folder.position - self.framing.drawn(centre)
         self.framing.centre = centre
 
     def draw(self, figures: Figures, frame: Frame, parts: Collection[str]) -> None:
