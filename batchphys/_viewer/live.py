@@ -85,7 +85,7 @@ class LiveView:
             raise ValueError(f"port must be at most 65535; got {port}")
         self._meshes: list[bytes] = []
         self._drawn_meshes: list[bytes] = []
-        self._may_refocus_at = time.monotonic() + _REFOCUS_SECONDS
+        self._may_refocus_at = time.perf_counter() + _REFOCUS_SECONDS
 
         self._server = start_server(port, as_origins(origins))
         self._finalizer = weakref.finalize(self, stop_server, self._server)
@@ -229,9 +229,9 @@ class LiveView:
     def _focus(self, figures: Figures, frame: Frame) -> Focus:
         """Return the stage's own, unless it thins the scenery and the bodies have left it."""
         focus = self._stage.focus
-        if not self._stage.is_thinned or time.monotonic() < self._may_refocus_at:
+        if not self._stage.is_thinned or time.perf_counter() < self._may_refocus_at:
             return focus
-        self._may_refocus_at = time.monotonic() + _REFOCUS_SECONDS
+        self._may_refocus_at = time.perf_counter() + _REFOCUS_SECONDS
         now = self._framing(figures, frame, plane_reach=2)
         has_left = np.linalg.norm(now.centre - focus.centre) + now.radius > 2 * focus.radius
         return Focus(now.centre, now.radius) if has_left else focus
