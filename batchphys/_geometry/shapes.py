@@ -198,6 +198,16 @@ class Mesh(_Scaled):
         checked = _lengths("the file's unit", unit) if given is None else given
         self._stretch(checked, checked)
 
+    @property
+    def vertices(self) -> np.ndarray:
+        """From the centre of mass, in body axes, before `scale`, shape (V, 3). It is a copy."""
+        return self._data.vertices.copy()
+
+    @property
+    def faces(self) -> np.ndarray:
+        """The vertices of each triangle, anticlockwise from outside, shape (F, 3). It is a copy."""
+        return self._data.faces.copy()
+
 
 class Compound(_Scaled):
     """Several shapes fixed together, of one density.
@@ -234,14 +244,37 @@ class Compound(_Scaled):
         self._data = compound_of([inner for part in placed for inner in flattened(part)])
         self._stretch(checked, checked)
 
+    @property
+    def parts(self) -> list[tuple[Shape, np.ndarray, np.ndarray]]:
+        """Each one's shape, position and quaternion, before `scale`. Compounds among them are taken apart."""
+        data = self._data
+        return [
+            (restored(x.kind, x.sizes, x.mesh), x.position + data.centre, x.quaternion.copy())
+            for x in data.parts
+        ]
+
     def __repr__(self) -> str:
         count = len(self._data.parts)
         return super().__repr__().replace("(", f"({count} part{'' if count == 1 else 's'}, ", 1)
 
 
+_CLASSES: dict[int, type[Shape]] = {x._kind: x for x in (Sphere, Box, Capsule, Cylinder, Cone, Mesh)}
+
+
 def mesh_of(shape: Shape) -> MeshData | None:
     """Return what a world's list of meshes must hold for a shape, if anything."""
     return shape._data if isinstance(shape, _Scaled) else None
+
+
+def restored(kind: int, sizes: np.ndarray, mesh: MeshData | None) -> Shape:
+    """Return the shape that a world or a compound keeps in this form. `sizes` is (3,) or (N, 3)."""
+    maker = Compound if mesh and mesh.parts else _CLASSES[kind]
+    shape = maker.__new__(maker)
+    shape._sizes = np.array(sizes, np.float64)
+    shape._sizes.flags.writeable = False
+    if isinstance(shape, _Scaled) and mesh:
+        shape._data = mesh
+    return shape
 
 
 def _placed(name: str, entry: Any) -> MeshPart:

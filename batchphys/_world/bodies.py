@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._geometry.shapes import Shape
 from .._models.masses import state_at
 from .._stepping.failures import failure_names
-from .._storage import arguments, changes
+from .._storage import arguments, changes, shapes
 from .._storage.claims import READING, Use, with_claim
 from .._storage.selection import Group, Where, select_rows
 from .base import WorldBase, edit
@@ -107,7 +107,7 @@ class WorldBodies(WorldBase):
         inertia_tensors : array_like, shape (3, 3) or (n, 3, 3)
             In place of `inertias`: symmetric tensors in body axes, about the centre of mass.
         shape : Sphere, Box, Capsule, Cylinder, Cone, Mesh or Compound
-            For contact and drawing. It gives the inertia, unless that is given too.
+            For contact, rays and drawing. It gives the inertia, unless that is given too.
         densities : float or array_like, shape (n,)
             In place of `masses`, for bodies with a shape, in kg/m^3.
         count : int, optional
@@ -199,6 +199,36 @@ class WorldBodies(WorldBase):
         """
         simulation = self._simulation
         changes.remove(simulation, select_rows(simulation.bodies, where))
+
+    def shapes(self, where: Where = None) -> list[Shape | None]:
+        """Return the shape of each body, or None for one that has none.
+
+        Parameters
+        ----------
+        where : index or Group, optional
+            A mask, a slice, rows or a handle. By default, all bodies.
+
+        Returns
+        -------
+        list of Shape or None
+            Each has one size, and can be given to `add` or `set`. Bodies that are alike share one object.
+        """
+        return shapes.of_each(self._simulation, select_rows(self._simulation.bodies, where))
+
+    def shape_groups(self, where: Where = None) -> list[tuple[Shape | None, np.ndarray]]:
+        """Return the shapes of bodies as arrays: one for each kind, mesh or compound that they have.
+
+        Parameters
+        ----------
+        where : index or Group, optional
+            A mask, a slice, rows or a handle. By default, all bodies.
+
+        Returns
+        -------
+        list of (Shape or None, ndarray of int)
+            A shape with one size for each of its bodies, and their rows, in the order of `where`.
+        """
+        return shapes.grouped(self._simulation, select_rows(self._simulation.bodies, where))
 
     @property
     def groups(self) -> Mapping[str, Group]:
