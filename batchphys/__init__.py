@@ -13,6 +13,7 @@ from ._models.gravity import CentralGravity, GravityGradient
 from ._models.mark import jit
 from ._models.springs import AnchorSpring, Spring
 from ._models.state import Loads, State
+from ._rays.hits import Hits
 from ._recording.recorder import Recorder
 from ._recording.recording import Recording
 from ._stepping.failures import FailureWarning
@@ -52,6 +53,7 @@ __all__ = [
     "FailureWarning",
     "GravityGradient",
     "Group",
+    "Hits",
     "LiveView",
     "Loads",
     "Mesh",

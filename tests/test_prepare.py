@@ -47,6 +47,20 @@ def test_nothing_compiles_later_and_the_bits_are_the_same(backend):
     np.testing.assert_equal(found, play(plain))
 
 
+def test_no_ray_compiles_later():
+    pytest.importorskip("numba")
+    world = bp.World(backend="numba")
+    world.prepare()
+    assert len(world._caster._kernels) == 4
+    with compiling(False):
+        world.add_plane()
+        world.add_terrain(np.ones((2, 2)), 1)
+        world.add_obstacle(trimesh.creation.box())
+        for shape in SHAPES:
+            world.add(shape=shape, layers=(1, 2), collides_with=(2, 1), environments=(0, 1))
+        world.scan(np.eye(3))
+
+
 def test_the_watch_for_compiling_sees_it():
     pytest.importorskip("numba")
     world = bp.World(backend="numba")

@@ -17,12 +17,12 @@ from .terrain import Terrain
 Tables = dict[str, np.ndarray]
 
 
-def _kept(lay_out: Callable[[Sequence[Any]], Tables]) -> Callable[[Sequence[Any]], Tables]:
+def kept(lay_out: Callable[[Sequence[Any]], Tables]) -> Callable[[Sequence[Any]], Tables]:
     """Keep the tables for as long as the first piece lives. Worlds may share them, so none may write."""
     last: WeakKeyDictionary[Any, tuple[list[ref[Any]], Tables]] = WeakKeyDictionary()
 
     @functools.wraps(lay_out)
-    def kept(pieces: Sequence[Any]) -> Tables:
+    def keeping(pieces: Sequence[Any]) -> Tables:
         if not pieces:
             return {}
         wanted = [ref(piece) for piece in pieces]
@@ -32,10 +32,10 @@ def _kept(lay_out: Callable[[Sequence[Any]], Tables]) -> Callable[[Sequence[Any]
             last[pieces[0]] = wanted, result
         return result
 
-    return kept
+    return keeping
 
 
-@_kept
+@kept
 def terrain_tables(terrains: Sequence[Terrain]) -> Tables:
     """Return the tables of a world's terrains."""
     entries: list[float] = [len(terrains)]
@@ -57,7 +57,7 @@ def terrain_tables(terrains: Sequence[Terrain]) -> Tables:
     }
 
 
-@_kept
+@kept
 def obstacle_tables(obstacles: Sequence[Obstacle]) -> Tables:
     """Return the tables of the triangles of a world's obstacles, which share one tree."""
     coatings = [
@@ -71,7 +71,7 @@ def obstacle_tables(obstacles: Sequence[Obstacle]) -> Tables:
     }
 
 
-@_kept
+@kept
 def crease_tables(obstacles: Sequence[Obstacle]) -> Tables:
     """Return those of their creases, which only contact needs."""
     creases = [creases_of(x.vertices, welded(x.vertices, x.faces)) for x in obstacles]

@@ -1,4 +1,4 @@
-"""Let one step or one edit use a world at a time, or any number of saves and copies.
+"""Let one step or one edit use a world at a time, or any number of saves, copies and casts of rays.
 
 Each call enters its claim and then looks for others, so of two that overlap, at least one sees the other.
 A lock would not do: Ctrl-C can come between taking it and the `try` that would give it back.
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 _Result = TypeVar("_Result")
 
-STEPPING, CHANGING, READING = "stepping", "being changed", "being saved or copied"
+STEPPING, CHANGING, READING = "stepping", "being changed", "being read, saved or copied"
 
 
 class Use(NamedTuple):

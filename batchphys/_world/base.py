@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._backends.choice import check_backend
+from .._rays.caster import Caster
 from .._stepping.evaluation import Evaluator
 from .._stepping.profiler import Profiler
 from .._stepping.side_kernels import SideKernels
@@ -41,7 +42,7 @@ def edit(action: str) -> Callable[[_Method], _Method]:
 class WorldBase:
     """What every part of `World` shares."""
 
-    __slots__ = ("__weakref__", "_evaluator", "_side_kernels", "_simulation", "_stepper")
+    __slots__ = ("__weakref__", "_caster", "_evaluator", "_side_kernels", "_simulation", "_stepper")
 
     def __init__(
         self,
@@ -72,6 +73,7 @@ class WorldBase:
         self._stepper = Stepper(self._simulation)
         self._evaluator = Evaluator(self._simulation)
         self._side_kernels = SideKernels(self._simulation)
+        self._caster = Caster(self._simulation)
 
     def __len__(self) -> int:
         return self._simulation.bodies.count

@@ -61,8 +61,8 @@ class WorldStepping(WorldBase):
         ----------
         later_features : bool
             Also compile a general step, which serves any forces, shapes, damping, locks, sleep and planes
-            that come later. It gives the same bits, more slowly; call this again to regain the speed. It
-            takes about ten seconds once, and then comes from the cache on disk.
+            that come later, and rays. It gives the same bits, more slowly; call this again to regain the
+            speed. It takes about ten seconds once, and then comes from the cache on disk.
         """
         simulation = self._simulation
         compiled = simulation.backend == "numba"
@@ -72,6 +72,7 @@ class WorldStepping(WorldBase):
             prepare_threads()
         if later_features:
             self._side_kernels.prepare()
+            self._caster.prepare()
             compiled_edits(self.dtype)
 
     def step_simulation(self, dt: float, max_substeps: int | None = 1, fixed_dt: float | None = None) -> int:

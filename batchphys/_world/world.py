@@ -6,6 +6,7 @@ from .events import WorldEvents
 from .keeping import WorldKeeping
 from .measuring import WorldMeasuring
 from .models import WorldModels
+from .rays import WorldRays
 from .recording import WorldRecording
 from .scenery import WorldScenery
 from .stepping import WorldStepping
@@ -18,6 +19,7 @@ class World(
     WorldEvents,
     WorldContact,
     WorldScenery,
+    WorldRays,
     WorldMeasuring,
     WorldRecording,
     WorldKeeping,

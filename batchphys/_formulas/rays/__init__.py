@@ -1,0 +1,1 @@
+"""Where a ray first meets planes, terrain, obstacles and bodies. A lane is a ray, and all is float64."""

@@ -1,0 +1,83 @@
+"""Rays against a tree of triangles: the obstacles', or that of a convex hull."""
+
+import functools
+import math
+from collections.abc import Callable
+
+from ..._trace.memory import Memory
+from ..._trace.ops import Mask, Real, Tree, only_when, repeat, select, where
+from ..algebra import Matrix, Vector
+from ..narrow.pair import frame_about, greater, lesser
+from ..scenery.tables import ITEM_SIZE, NODE_SIZE, TRIANGLES, item_at, node_at
+from .ray import SCENERY, Hit, Ray, Span, nearest_so_far
+from .trees import Walk
+
+NO_TRIANGLE = -1.0
+
+
+def cast(memory: Memory) -> None:
+    """Bring each ray's nearest hit up to date with the obstacles."""
+    ray = Ray.read(memory)
+
+    def keep(distance: Real, address: Real, found: tuple[Real, Real]) -> tuple[Real, Real]:
+        return select((distance >= 0.0) & (distance <= found[0]), (distance, address), found)
+
+    start = nearest_so_far(memory), NO_TRIANGLE
+    distance, address = _crossings(memory, ray, 0.0, lambda found: Span(0.0, found[0]), keep, start)
+    met = address >= 0.0
+    only_when(met, lambda: Hit(distance, float(SCENERY), _normal(memory, ray, address)).write(memory, met))
+
+
+def through_hull(memory: Memory, ray: Ray, root: Real) -> tuple[Span, Vector]:
+    """Return where a ray's whole line is inside a convex surface, and the normal where it enters."""
+
+    def keep(distance: Real, address: Real, found: tuple[Span, Real]) -> tuple[Span, Real]:
+        (near, far), entry = found
+        return Span(lesser(distance, near), greater(distance, far)), where(distance < near, address, entry)
+
+    span, entry = _crossings(memory, ray, root, lambda _: Span(), keep, (Span(math.inf, -math.inf), 0.0))
+    return span, _normal(memory, ray, entry)
+
+
+def _crossings(
+    memory: Memory,
+    ray: Ray,
+    root: Real,
+    wanted: Callable[[Tree], Span],
+    keep: Callable[[Real, Real, Tree], Tree],
+    found: Tree,
+) -> Tree:
+    """Run `found = keep(distance, address, found)` for the triangles on the way. A miss is at NaN."""
+    top, frame = node_at(memory, TRIANGLES, root), frame_about(ray.direction)
+
+    def visit(first: Real, stop: Real, found: Tree) -> Tree:
+        def meet(state: tuple[Real, Tree]) -> tuple[tuple[Real, Tree], Mask]:
+            address, found = state
+            distance = _crossing(ray.origin, frame, item_at(memory, TRIANGLES, address)[0])
+            following = address + float(ITEM_SIZE[TRIANGLES])
+            return (following, keep(distance, address, found)), following < stop
+
+        return repeat(first < stop, meet, (first, found))[1]
+
+    extent = sum(map(abs, (*top.low, *top.high)))
+    walk = Walk(ray, extent, NODE_SIZE, lambda address: (node_at(memory, TRIANGLES, address), True))
+    return walk.through(root, top.past, wanted, visit, found)
+
+
+def _crossing(origin: Vector, frame: Matrix, corners: list[Vector]) -> Real:
+    """Return how far along the frame's last axis a triangle is, or NaN.
+
+    A vertex is seen at the same place from all its triangles, and the two at an edge get exactly opposite
+    areas for it, since these products are not fused. So nothing slips between them, at any angle.
+    """
+    xs, ys, depths = Matrix(frame @ (corner - origin) for corner in corners).T
+    areas = Vector(xs[i] * ys[j] - ys[i] * xs[j] for i, j in ((1, 2), (2, 0), (0, 1)))
+    inside = (functools.reduce(lesser, areas) >= 0.0) | (functools.reduce(greater, areas) <= 0.0)
+    for across in (xs, ys):  # seen edge on, its areas are only rounding
+        inside &= (functools.reduce(lesser, across) <= 0.0) & (functools.reduce(greater, across) >= 0.0)
+    return where(inside, areas.dot(depths) / sum(areas), math.nan)
+
+
+def _normal(memory: Memory, ray: Ray, address: Real) -> Vector:
+    a, b, c = item_at(memory, TRIANGLES, address)[0]
+    return ray.facing((b - a).cross(c - a))

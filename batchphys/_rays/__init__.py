@@ -1,0 +1,1 @@
+"""Lays out a world for rays, and casts them."""
