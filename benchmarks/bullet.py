@@ -16,8 +16,8 @@ from .peer import Peer
 from .scenes import BOX_SIZE, DT, GRAVITY, STATE_FIELDS
 
 
-@functools.cache
-def _library():
+def build(name):
+    """Compile and load a C++ file of this folder."""
     if not (shutil.which("c++") and shutil.which("pkg-config")):
         pytest.skip("Bullet's baseline needs a C++ compiler and pkg-config")
     flags = subprocess.run(
@@ -26,10 +26,15 @@ def _library():
     if flags.returncode:
         pytest.skip("Bullet is not installed: pkg-config finds no bullet-float64 (Debian: libbullet-dev)")
     with tempfile.TemporaryDirectory() as folder:
-        source, built = Path(__file__).with_suffix(".cpp"), Path(folder, "bullet.so")
+        source, built = Path(__file__).with_name(name), Path(folder, "bullet.so")
         compiler = ["c++", "-std=c++17", "-O3", "-march=native", "-DNDEBUG", "-shared", "-fPIC"]
         subprocess.run([*compiler, source, "-o", built, *shlex.split(flags.stdout)], check=True)
-        library = ctypes.CDLL(str(built))
+        return ctypes.CDLL(str(built))
+
+
+@functools.cache
+def _library():
+    library = build("bullet.cpp")
     scene, array = ctypes.c_void_p, np.ctypeslib.ndpointer(np.float64, flags="C")
     library.create.restype = scene
     library.create.argtypes = [ctypes.c_int, array, array, array]
