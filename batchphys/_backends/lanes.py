@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,14 @@ def shuffle(builder: ir.IRBuilder, first: Any, order: Iterable[int], second: Any
     indices = list(order)
     mask = ir.Constant(ir.VectorType(I32, len(indices)), indices if any(indices) else None)
     return builder.shuffle_vector(first, first if second is None else second, mask)
+
+
+def joined(builder: ir.IRBuilder, parts: list[Any]) -> Any:
+    """Return vectors laid end to end. Their number is a power of two."""
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [shuffle(builder, a, range(2 * a.type.count), b) for a, b in pairs]
+    return parts[0]
 
 
 def splat(builder: ir.IRBuilder, scalar: Any, count: int) -> Any:
@@ -143,6 +152,10 @@ class Lanes:
             self.builder.select(self.value, model.like(chosen).value, model.like(otherwise).value)
         )
 
+    def bits(self) -> Any:
+        """Return this mask as an LLVM word, with the first lane in the lowest bit."""
+        return self.builder.zext(self.builder.bitcast(self.value, ir.IntType(self.count)), I64)
+
     def any(self) -> Any:
         """Return one LLVM bit: whether any lane of this mask is set."""
         bits = ir.IntType(self.count)
@@ -163,6 +176,44 @@ class Lanes:
         merged = phis(builder, [lanes.value for lanes in otherwise], before)
         add_incoming(merged, [lanes.value for lanes in chosen], inside)
         return [self.wrap(phi) for phi in merged]
+
+
+def opaque(builder: ir.IRBuilder, pointer: Any) -> Any:
+    """Return the same pointer, through which to read what a store will blend with.
+
+    If LLVM saw that this reads the place that is written, it would make a masked store, which on AMD's
+    processors takes as long as a dozen plain ones.
+    """
+    return builder.asm(ir.FunctionType(pointer.type, [pointer.type]), "", "=r,0", [pointer], False)
+
+
+def either(
+    builder: ir.IRBuilder, bit: Any, first: Callable[[], list[Lanes]], second: Callable[[], list[Lanes]]
+) -> list[Lanes]:
+    """Return what `first` emits if an LLVM bit is set, or else what `second` then does."""
+    ends = []
+    with builder.if_else(bit) as arms:
+        for arm, emit in zip(arms, (first, second), strict=True):
+            with arm:
+                ends.append(([lanes.value for lanes in emit()], builder.block))
+    merged = phis(builder, *ends[0])
+    add_incoming(merged, *ends[1])
+    return [Lanes(builder, phi) for phi in merged]
+
+
+@contextlib.contextmanager
+def each_lane(builder: ir.IRBuilder, bits: Any) -> Iterator[tuple[Any, Any]]:
+    """Emit a loop over the set bits of a word. The context gets a bit's place, and whether it is the last."""
+    before, inside, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.cbranch(builder.icmp_unsigned("!=", bits, I64(0)), inside, after)
+    builder.position_at_end(inside)
+    (left,) = phis(builder, [bits], before)
+    later = builder.and_(left, builder.sub(left, I64(1)))
+    is_last = builder.icmp_unsigned("==", later, I64(0))
+    yield builder.cttz(left, cgutils.true_bit), is_last
+    left.add_incoming(later, builder.block)
+    builder.cbranch(is_last, after, inside)
+    builder.position_at_end(after)
 
 
 def phis(builder: ir.IRBuilder, values: list[Any], source: ir.Block) -> list[Any]:

@@ -9,10 +9,12 @@ from numba import types
 
 from .._trace.program import Program
 from .._trace.verify import INTERLEAVED, RECORDS
-from . import vector_loop
+from .gathering import plan_gathering
+from .gathering_loop import GatheringLoop
 from .kernel import Kernel
 from .native import compile_callback, intrinsic, limit_optimiser
 from .threads import helpers, run_alone, thread_limit
+from .vector_loop import VectorLoop
 
 _WORK_PER_THREAD = 850_000  # operations times bytes per number; about 5 microseconds
 # Two AVX2 vectors hide each other's latency. More run out of registers, and skip fewer branches.
@@ -82,13 +84,24 @@ def _lanes(program: Program) -> int:
     return (_VECTOR_BYTES_WITH_RECORDS if has_records else _VECTOR_BYTES) // program.dtype.itemsize
 
 
+def _branch_parts(context: Any) -> int:
+    """A gathered branch takes a vector in halves, unless one register holds it. Half the code is faster."""
+    return 1 if "+avx512f" in context.codegen().magic_tuple()[2] else 2
+
+
 @intrinsic(prefer_literal=True)
 def _loop(typing: Any, digest: Any, directory: Any, start: Any, stop: Any, step: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         program = _programs[digest.literal_value]
         builder.function.attributes.add("noinline")  # or its C wrapper would be a second copy to compile
         limit_optimiser(context, skip=len(list(program.block.walk())) > _LONGEST_OPTIMISED)
-        vector_loop.VectorLoop(builder, program, _lanes(program)).emit(*arguments[1:])
+        lanes, plan = _lanes(program), plan_gathering(program)
+        loop = (
+            GatheringLoop(builder, program, lanes, plan, lanes // _branch_parts(context))
+            if plan
+            else VectorLoop(builder, program, lanes)
+        )
+        loop.emit(*arguments[1:])
         return context.get_dummy_value()
 
     return types.void(digest, directory, start, stop, step), generate

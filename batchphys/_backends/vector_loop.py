@@ -1,14 +1,15 @@
 """Write a program as one LLVM loop in which every value is a vector with a lane for each body."""
 
+import contextlib
 import itertools
 from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
 
-from .._trace.nodes import Block, Form, Node
+from .._trace.nodes import Block, Form, Node, Place, Scratch
 from .._trace.operations import COSTLY, MASK, WIDE, Operation
 from .._trace.program import Program
 from .lanes import I32, I64, SCALARS, Lanes, add_incoming, phis, shuffle, splat
@@ -26,7 +27,7 @@ class VectorLoop:
         self._builder, self._program, self._lanes = builder, program, lanes
         self._values: dict[Node, Any] = {}  # with a lane for each body
         self._shared: dict[Node, Any] = {}
-        # By block: columns of interleaved arrays, pointers into tables, and entries that came with others.
+        # By block: words, columns of interleaved arrays, pointers into tables, and entries read with others.
         self._loaded: ChainMap[Any, Any] = ChainMap()
         self._fetched: set[tuple[str, Node]] = set()  # records, and the row of their indices
         self._active: Lanes | None = None  # the lanes that writes may touch; None is all
@@ -35,26 +36,39 @@ class VectorLoop:
         """Emit the loop."""
         self._memory = VectorMemory(self._builder, self._program, self._lanes, directory, stop)
         self._step = step
-        _align_stack(self._builder)
-        body = self._program.block.body
-        self._emit_all([node for node in body if node.uniform])
+        align_stack(self._builder)
+        block = self._program.block
+        self._emit_all([node for node in block.body if node.uniform])
+        with self._vectors(directory, start, stop) as self._memory.first:
+            self._emit_body(block, [node for node in block.body if not node.uniform])
+
+    @contextlib.contextmanager
+    def _vectors(self, directory: Any, start: Any, stop: Any) -> Iterator[Any]:
+        """Emit the context for each vector in turn. It gets the first body."""
         with cgutils.for_range_slice(self._builder, start, stop, I64(self._lanes)) as (first, _):
-            self._memory.first = first
-            self._emit_all([node for node in body if not node.uniform])
+            yield first
+
+    def _emit_body(self, block: Block, nodes: list[Node]) -> None:
+        self._emit_all(nodes)
 
     def _emit_all(self, nodes: list[Node]) -> None:
-        for are_writes, group in itertools.groupby(nodes, lambda node: node.op is Form.WRITE):
-            run, active = list(group), self._active
-            if are_writes and active is not None and len(run) >= _LONG_RUN:
-                with self._builder.if_else((~active).any()) as (some_idle, all_active):
-                    with all_active:
-                        self._active = None
-                        self._emit_each(run)
-                    with some_idle:
-                        self._active = active
-                        self._emit_each(run)
-            else:
-                self._emit_each(run)
+        for _, run in itertools.groupby(nodes, _kind):
+            self._emit_run(list(run))
+
+    def _emit_run(self, run: list[Node]) -> None:
+        """Emit nodes of one kind."""
+        active = self._active
+        if run[0].op is Form.WRITE and active is not None and len(run) >= _LONG_RUN:
+            self._find_words(run)
+            with self._builder.if_else((~active).any()) as (some_idle, all_active):
+                with all_active:
+                    self._active = None
+                    self._emit_each(run)
+                with some_idle:
+                    self._active = active
+                    self._emit_each(run)
+        else:
+            self._emit_each(run)
 
     def _emit_each(self, nodes: list[Node]) -> None:
         for node in nodes:
@@ -97,8 +111,17 @@ class VectorLoop:
 
     def _word(self, node: Node | None) -> Any:
         """Return a number that all bodies share as an integer."""
-        builder = self._builder
-        return node and builder.fptosi(builder.extract_element(self._shared[node].value, I32(0)), I64)
+        if node and node not in self._loaded:
+            builder = self._builder
+            self._loaded[node] = builder.fptosi(
+                builder.extract_element(self._shared[node].value, I32(0)), I64
+            )
+        return node and self._loaded[node]
+
+    def _find_words(self, run: list[Node]) -> None:
+        """Work out the bases of reads or writes now, so that two arms can share them."""
+        for node in run:
+            self._word(node.base)
 
     def _constant(self, node: Node) -> Lanes:
         value = float(node.detail)
@@ -168,7 +191,7 @@ class VectorLoop:
         self._active, self._loaded = active, self._loaded.new_child()
         for argument, value in zip(block.arguments, arguments, strict=True):
             self._define(argument, value)
-        self._emit_all(block.body)
+        self._emit_body(block, block.body)
         self._active, self._loaded = outer
         return [self._values[result] for result in block.results]
 
@@ -220,7 +243,11 @@ class VectorLoop:
         self._loop(node, I64(0), initial, lambda index: builder.icmp_signed("<", index, limit), advance)
 
 
-def _align_stack(builder: ir.IRBuilder) -> None:
+def _kind(node: Node) -> tuple[Any, bool]:
+    return node.op, type(node.detail) is Place and isinstance(node.detail.name, Scratch)
+
+
+def align_stack(builder: ir.IRBuilder) -> None:
     """Or else half of the vectors that do not fit in registers would be kept across two cache lines."""
     with builder.goto_entry_block():
         anchor = builder.alloca(I64)

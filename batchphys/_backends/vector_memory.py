@@ -10,7 +10,7 @@ from numba.core import cgutils
 from .._trace.nodes import Form, Place, Scratch
 from .._trace.operations import MASK
 from .._trace.program import Program
-from .lanes import I8, I32, I64, SCALARS, Lanes, call_intrinsic, shuffle, splat
+from .lanes import I8, I32, I64, SCALARS, Lanes, call_intrinsic, opaque, shuffle, splat
 from .rows import CACHE_LINE
 from .vector_records import LaneRecords
 from .vector_tables import Stretches, Table
@@ -23,15 +23,45 @@ def _stored(dtype: np.dtype) -> ir.Type:
     return I8 if dtype == MASK else SCALARS[dtype]
 
 
+def to_stored(values: Lanes) -> Any:
+    """Return an LLVM vector as a row holds it."""
+    is_mask = values.dtype == MASK
+    return values.builder.zext(values.value, ir.VectorType(I8, values.count)) if is_mask else values.value
+
+
+def from_stored(builder: ir.IRBuilder, vector: Any) -> Lanes:
+    """Undo `to_stored`."""
+    is_mask = vector.type.element == I8
+    return Lanes(
+        builder, builder.icmp_unsigned("!=", vector, ir.Constant(vector.type, None)) if is_mask else vector
+    )
+
+
+def _last_offsets(program: Program) -> dict[str, int]:
+    """Return how far past its base any lookup reads, for each table that has such lookups."""
+    found: dict[str, int] = {}
+    for node in program.block.walk():
+        if node.op is Form.LOOKUP and node.base:
+            found[node.detail.name] = max(node.detail.offset, found.get(node.detail.name, 0))
+    return found
+
+
 class VectorMemory:
     """The arrays of one program, at the bodies from `first`.
 
     `directory` is the address of two int64 for each of the program's arrays: its address, and the length of
     one row. That of a table is its size, and that of an interleaved array or of records is their number.
+    `on_stack` holds the scratch rows and the tails of tables. A function that is called borrows its caller's.
     """
 
     def __init__(
-        self, builder: ir.IRBuilder, program: Program, lanes: int, directory: Any, stop: Any
+        self,
+        builder: ir.IRBuilder,
+        program: Program,
+        lanes: int,
+        directory: Any,
+        stop: Any,
+        borrowed: dict[str, Any] | None = None,
     ) -> None:
         self._builder, self._lanes, self._stop = builder, lanes, stop
         self.first: Any = None
@@ -46,21 +76,19 @@ class VectorMemory:
                 length,
                 usage.dtype,
             )
+        self.on_stack = dict(borrowed or {})
         for name, dtype in program.scratch.items():
-            # On the stack, so each thread has its own. Zeros keep stray subnormal numbers out of idle lanes.
-            stack = cgutils.alloca_once(builder, ir.VectorType(_stored(dtype), lanes), name.rows)
-            start = builder.bitcast(stack, _stored(dtype).as_pointer())
-            cgutils.memset(builder, start, I64(name.rows * lanes * dtype.itemsize), 0)
-            self._arrays[name] = start, I64(lanes), dtype
-        last_offsets: dict[str, int] = {}
-        for node in program.block.walk():
-            if node.op is Form.LOOKUP and node.base:
-                name, offset, _ = node.detail
-                last_offsets[name] = max(offset, last_offsets.get(name, 0))
-        self.stretches = {
-            name: Stretches(builder, self.table(name), self._arrays[name][2].itemsize, offset)
-            for name, offset in last_offsets.items()
-        }
+            if not borrowed:
+                # Each thread has its own. Zeros keep stray subnormal numbers out of idle lanes.
+                stack = cgutils.alloca_once(builder, ir.VectorType(_stored(dtype), lanes), name.rows)
+                self.on_stack[name] = builder.bitcast(stack, _stored(dtype).as_pointer())
+                cgutils.memset(builder, self.on_stack[name], I64(name.rows * lanes * dtype.itemsize), 0)
+            self._arrays[name] = self.on_stack[name], I64(lanes), dtype
+        self.stretches: dict[str, Stretches] = {}
+        for name, offset in _last_offsets(program).items():
+            itemsize, tail = self._arrays[name][2].itemsize, self.on_stack.get(name)
+            self.stretches[name] = Stretches(builder, self.table(name), itemsize, offset, tail)
+            self.on_stack[name] = self.stretches[name].tail
 
     def table(self, name: str, offset: int = 0, size: int = 0) -> Table:
         """Return a stretch of a table, or the whole."""
@@ -101,21 +129,14 @@ class VectorMemory:
 
     def read(self, place: Place, base: Any) -> Lanes:
         """Read a row. `base` is None or an LLVM word."""
-        builder = self._builder
-        value = builder.load(self._row(place, base), align=1)
-        if self._arrays[place.name][2] == MASK:
-            value = builder.icmp_unsigned("!=", value, ir.Constant(value.type, None))
-        return Lanes(builder, value)
+        return from_stored(self._builder, self._builder.load(self._row(place, base), align=1))
 
     def write(self, place: Place, base: Any, values: Lanes, active: Lanes | None) -> None:
         """Write the `active` lanes of a row, or all."""
         builder = self._builder
-        pointer, value = self._row(place, base), self._as_stored(values)
+        pointer, value = self._row(place, base, to_write=True), to_stored(values)
         if active is not None:
-            # If LLVM saw that this reads the place that is written, it would make a masked store, which on
-            # AMD's processors takes as long as a dozen plain ones.
-            same = builder.asm(ir.FunctionType(pointer.type, [pointer.type]), "", "=r,0", [pointer], False)
-            value = builder.select(active.value, value, builder.load(same, align=1))
+            value = builder.select(active.value, value, builder.load(opaque(builder, pointer), align=1))
         builder.store(value, pointer, align=1)
 
     def read_columns(self, name: str, width: int, base: Any) -> list[Lanes]:
@@ -133,7 +154,7 @@ class VectorMemory:
         """Write all the columns of an interleaved array."""
         builder, width, lanes = self._builder, len(columns), self._lanes
         pointer, spare, partial, left = self._records(name, width, None)
-        parts = [self._as_stored(column) for column in columns]
+        parts = [to_stored(column) for column in columns]
         while len(parts) > 1:
             pairs = zip(parts[::2], [*parts[1::2], parts[-1]], strict=False)
             parts = [shuffle(builder, a, range(2 * a.type.count), b) for a, b in pairs]
@@ -153,19 +174,21 @@ class VectorMemory:
         partial = builder.icmp_signed("<", left, I64(self._lanes))
         return pointer, cgutils.alloca_once(builder, vector), partial, left
 
-    def _as_stored(self, values: Lanes) -> Any:
-        is_mask = values.dtype == MASK
-        return self._builder.zext(values.value, ir.VectorType(I8, self._lanes)) if is_mask else values.value
-
-    def _row(self, place: Place, base: Any) -> Any:
+    def row_start(self, place: Place, base: Any) -> Any:
+        """Return a pointer to a row's first body."""
         builder = self._builder
-        start, length, dtype = self._arrays[place.name]
-        row = I64(place.offset) if base is None else builder.add(base, I64(place.offset))
+        start, length, _ = self._arrays[place.name]
+        first_row = start if base is None else builder.gep(start, [builder.mul(base, length)])
+        return builder.gep(first_row, [builder.mul(I64(place.offset), length)])
+
+    def _row(self, place: Place, base: Any, to_write: bool = False) -> Any:
+        builder = self._builder
+        start, _, dtype = self._arrays[place.name]
         on_stack = isinstance(place.name, Scratch)
-        pointer = builder.gep(
-            start, [builder.add(builder.mul(row, length), I64(0) if on_stack else self.first)]
-        )
-        if dtype != MASK and not on_stack and (base is not None or place not in self._prefetched):
+        pointer = builder.gep(self.row_start(place, base), [I64(0) if on_stack else self.first])
+        # Rows that are written from a base have been read from it before.
+        is_new = place not in self._prefetched if base is None else not to_write
+        if dtype != MASK and not on_stack and is_new:
             # A step walks more rows at once than the processor's own prefetcher can follow.
             self._prefetched.add(place)
             ahead = _PASSES_AHEAD * self._lanes * self._itemsize

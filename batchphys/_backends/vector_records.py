@@ -10,7 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from .lanes import I32, I64, Lanes, shuffle, splat
+from .lanes import I32, I64, Lanes, joined, shuffle, splat
 
 PIECE_BYTES = 16  # shuffles inside so many bytes of a vector are the cheapest
 
@@ -68,20 +68,13 @@ def load_columns(builder: ir.IRBuilder, pointers: list[Any], first: int, size: i
     pieces = [builder.load(_piece(builder, pointer, first, size), align=1) for pointer in pointers]
     if size < side:
         pieces = [shuffle(builder, piece, (i % size for i in range(side))) for piece in pieces]
-    columns = _transposed(builder, [_joined(builder, pieces[lane::side]) for lane in range(side)])
+    columns = _transposed(builder, [joined(builder, pieces[lane::side]) for lane in range(side)])
     return [Lanes(builder, column) for column in columns]
 
 
 def _piece(builder: ir.IRBuilder, record: Any, first: int, size: int) -> Any:
     piece = ir.VectorType(record.type.pointee, size)
     return builder.bitcast(builder.gep(record, [I64(first)]), piece.as_pointer())
-
-
-def _joined(builder: ir.IRBuilder, parts: list[Any]) -> Any:
-    while len(parts) > 1:
-        pairs = zip(parts[::2], parts[1::2], strict=True)
-        parts = [shuffle(builder, a, range(2 * a.type.count), b) for a, b in pairs]
-    return parts[0]
 
 
 def _transposed(builder: ir.IRBuilder, vectors: list[Any]) -> list[Any]:

@@ -48,27 +48,35 @@ class Stretches:
     """Reads the entries that follow each lane's place in a table, with one test for all of them.
 
     A lane whose stretch may pass the end reads from a copy of the table's tail, in which the last entry
-    repeats. Making this emits that copy, so it belongs before the loop.
+    repeats. Unless it is given that copy, making this emits it, and so belongs before the loop.
     """
 
-    def __init__(self, builder: ir.IRBuilder, table: Table, itemsize: int, last_offset: int) -> None:
+    def __init__(
+        self, builder: ir.IRBuilder, table: Table, itemsize: int, last_offset: int, tail: Any
+    ) -> None:
         self._builder, self._table, self._itemsize = builder, table, itemsize
         length = last_offset + PIECE_BYTES // itemsize
-        self._last_safe, last = builder.sub(table.size, I64(length)), builder.sub(table.size, I64(1))
-        self._tail = cgutils.alloca_once(builder, table.start.type.pointee, 2 * length)
-        with cgutils.for_range(builder, I64(2 * length)) as loop:
+        self._last_safe = builder.sub(table.size, I64(length))
+        self.tail = self._copy_tail(2 * length) if tail is None else tail
+
+    def _copy_tail(self, count: int) -> Any:
+        builder, table = self._builder, self._table
+        tail, last = (
+            cgutils.alloca_once(builder, table.start.type.pointee, count),
+            builder.sub(table.size, I64(1)),
+        )
+        with cgutils.for_range(builder, I64(count)) as loop:
             place = builder.add(self._last_safe, loop.index)
             place = builder.select(builder.icmp_unsigned("<", place, last), place, last)
-            builder.store(
-                builder.load(builder.gep(table.start, [place])), builder.gep(self._tail, [loop.index])
-            )
+            builder.store(builder.load(builder.gep(table.start, [place])), builder.gep(tail, [loop.index]))
+        return tail
 
     def locate(self, indices: Lanes) -> list[Any]:
         """Return a pointer for each lane."""
         builder, start, lanes = self._builder, self._table.start, indices.count
         places = builder.zext(self._table.places(indices), ir.VectorType(I64, lanes))
         # Where the table would start if the copy were its end.
-        shifted = builder.gep(self._tail, [builder.neg(self._last_safe)])
+        shifted = builder.gep(self.tail, [builder.neg(self._last_safe)])
         near_end = builder.icmp_signed(">", places, splat(builder, self._last_safe, lanes))
         starts = builder.select(
             near_end, *(splat(builder, builder.ptrtoint(x, I64), lanes) for x in (shifted, start))

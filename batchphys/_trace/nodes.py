@@ -117,6 +117,7 @@ class Block:
     body: list[Node] = field(default_factory=list)
     results: list[Node] = field(default_factory=list)
     rare: bool = False  # a branch that few bodies take in few steps
+    gathered: bool = False  # a long branch, for which it pays to bring together the bodies that take it
 
     def walk(self) -> Iterator[Node]:
         """Yield every node in order, those of inner blocks included."""

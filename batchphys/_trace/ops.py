@@ -101,16 +101,20 @@ def _close(trace: Trace, form: Form, control: Symbol, block: Block, initial: Tre
     return _rebuilt(initial, (Symbol(trace, output) for output in outputs))
 
 
-def when(mask: Mask, compute: Callable[[], Tree], otherwise: Tree, *, rare: bool = False) -> Tree:
+def when(
+    mask: Mask, compute: Callable[[], Tree], otherwise: Tree, *, rare: bool = False, gathered: bool = False
+) -> Tree:
     """Like `select`, but skip the work where no body needs it. Writes inside obey the mask.
 
-    Work that only a `rare` branch needs is moved into it.
+    Work that only a `rare` branch needs is moved into it. The bodies that take a `gathered` one may do so
+    in vectors of their own, so it must itself write, each time, whatever it reads from scratch rows.
     """
     if not isinstance(mask, Symbol):
         return select(mask, compute(), otherwise) if np.count_nonzero(mask) else otherwise
     trace = mask.trace
     with trace.inner_block() as block:
-        block.results, block.rare = _results(trace, compute(), otherwise), rare
+        block.results = _results(trace, compute(), otherwise)
+    block.rare, block.gathered = rare, gathered
     return _close(trace, Form.WHEN, mask, block, otherwise)
 
 

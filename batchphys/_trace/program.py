@@ -62,7 +62,8 @@ class Program:
             lines.append(f"{made} = {node.op.name} {listed(node.operands)} {detail} {node.dtype.char}")
             if block := node.block:
                 lines.append(
-                    f"{listed(block.arguments)} {len(block.body)} {listed(block.results)} {block.rare}"
+                    f"{listed(block.arguments)} {len(block.body)} {listed(block.results)} {block.rare} "
+                    f"{block.gathered}"
                 )
         return "\n".join(lines)
 

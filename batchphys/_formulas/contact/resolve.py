@@ -71,7 +71,9 @@ def resolve_contact(
 
     nearby = of_planes + where(near_scenery, 1.0, 0.0) if scenery else of_planes
     untouched = (end, free.clamped, 0.0, 0.0, 0.0)
-    end, clamped, arrival, noise, speed = when((nearby > 0) | columns.scalar("touching"), touch, untouched)
+    end, clamped, arrival, noise, speed = when(
+        (nearby > 0) | columns.scalar("touching"), touch, untouched, gathered=True
+    )
     spin_noise = where(solid.reach > 0, noise / solid.reach, 0.0)
     landing = Landing(free.end._replace(extra=Vector()), arrival, noise, spin_noise, speed)
     return free._replace(end=end, clamped=clamped), landing
