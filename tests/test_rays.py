@@ -79,6 +79,17 @@ def test_a_scan_is_the_rays_of_each_body(make_world, rng, collisions, dtype):
         assert_distances(found, np.where(expected > ranges, np.inf, expected), 1e4 * np.finfo(dtype).eps)
 
 
+def test_the_nearest_of_thousands_is_found_at_any_distance(make_world, rng):
+    world = make_world()
+    world.add(shape=bp.Sphere(rng.uniform(0.1, 0.6, 3000)), positions=rng.uniform(-20, 20, (3000, 3)))
+    origins = rng.uniform(-20, 20, (400, 3)) * np.repeat([[1], [9]], 200, axis=0)
+    directions = unit(rng.uniform(-20, 20, (400, 3)) - origins)
+    distances, rows = by_every_ball(world, origins, directions, True)
+    hits = world.raycast(origins, directions)
+    assert_distances(hits.distances, distances, 1e-9)
+    assert (hits.rows == rows).all()
+
+
 def test_a_scan_passes_through_all_of_its_own_body_and_points_are_not_seen(make_world):
     world = make_world(method="adaptive")
     world.add(positions=(3, 0, 0))

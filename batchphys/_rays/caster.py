@@ -112,7 +112,7 @@ class Caster:
             tables[bodies.SHARE_A_BIT] = _share_a_bit()
         # Which of many bodies round its start a ray is inside matters only if its row is wanted.
         least_distance = -math.inf if fans.own_rows is None else 0.0
-        settings = bodies.Settings(targets.roots[-1], len(viewers) - _VIEWER_ROWS, least_distance)
+        settings = bodies.Settings(*targets.extent(), len(viewers) - _VIEWER_ROWS, least_distance)
         stages[bodies.cast] = targets.tables | tables | {bodies.SETTINGS: np.array(settings, float)}
         return np.broadcast_to(np.array(np.broadcast_arrays(*viewers), float), (len(viewers), fans.number))
 

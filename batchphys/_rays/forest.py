@@ -85,12 +85,15 @@ class Forest:
 
 
 def _split(centres: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sort each run of points along its widest spread. Return the order, and the first halves' sizes."""
-    starts, runs = sizes.cumsum() - sizes, np.arange(len(sizes))
-    least = np.minimum.reduceat(centres, starts, axis=1)
-    axes = (np.maximum.reduceat(centres, starts, axis=1) - least).argmax(axis=0)
-    keys = centres[np.repeat(axes, sizes), np.arange(centres.shape[1])]
-    # Ranks are exact, however far away some point is.
-    ranks = np.empty(len(keys), np.int64)
-    ranks[np.argsort(keys)] = np.arange(len(keys))
-    return np.argsort(np.repeat(runs * len(keys), sizes) + ranks), sizes // 2
+    """Cut each run of points half way across its widest spread. Return the order, and the first sides' sizes.
+
+    Halving their number would mix a dense crowd with what is scattered round it, and swell all its boxes.
+    """
+    starts, places = sizes.cumsum() - sizes, np.arange(centres.shape[1])
+    low, high = (x.reduceat(centres, starts, axis=1) for x in (np.minimum, np.maximum))
+    axes, runs = (high / 2 - low / 2).argmax(axis=0), np.arange(len(sizes))
+    beyond = centres[np.repeat(axes, sizes), places] > np.repeat((low / 2 + high / 2)[axes, runs], sizes)
+    one_sided = np.add.reduceat(beyond, starts, dtype=np.intp) % sizes == 0
+    beyond = np.where(np.repeat(one_sided, sizes), places >= np.repeat(starts + sizes // 2, sizes), beyond)
+    order = np.argsort(np.repeat(2 * runs, sizes) + beyond, kind="stable")
+    return order, sizes - np.add.reduceat(beyond, starts, dtype=np.intp)

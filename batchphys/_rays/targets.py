@@ -76,7 +76,7 @@ class Targets:
                 forest = Forest(self._boxes, *self._trees)
                 forest.table[forest.leaves, 7] = forest.items * layout.PART_SIZE
                 self.tables[layout.NODES] = forest.table.ravel()
-                self.roots, self.node_layers = forest.roots * layout.NODE_SIZE, forest.united(self._layers)
+                self._roots, self.node_layers = forest.roots * layout.NODE_SIZE, forest.united(self._layers)
         self._forest = forest
 
     def viewers(self, environments: np.ndarray, rows: np.ndarray) -> layout.Viewer:
@@ -84,7 +84,12 @@ class Targets:
         trees = self._environments.searchsorted(environments).clip(max=len(self._environments) - 1)
         trees = np.where(self._environments[trees] == environments, trees, self._shared_tree)
         own = (self._part_rows.searchsorted(rows, side) * layout.PART_SIZE for side in ("left", "right"))
-        return layout.Viewer(self.roots[trees], *own)
+        return layout.Viewer(self._roots[trees], *own)
+
+    def extent(self) -> tuple[int, int, int]:
+        """Return the address past the forest, and that of its largest tree, with its number of nodes."""
+        sizes = np.diff(self._roots)
+        return self._roots[-1], self._roots[sizes.argmax()], sizes.max() // layout.NODE_SIZE
 
     def _describe(
         self, meshes: list[MeshData], kinds: np.ndarray, sizes: np.ndarray, numbers: np.ndarray

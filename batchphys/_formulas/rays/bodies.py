@@ -49,6 +49,8 @@ class Settings(NamedTuple):
     """What all rays share."""
 
     end: Real  # of the nodes
+    largest_root: Real  # the address of the tree that has the most nodes
+    largest_nodes: Real
     mask_bytes: Real  # none if every ray sees every layer in the forest
     least_distance: Real  # a ray that has a hit so near looks no further
 
@@ -59,16 +61,14 @@ def cast(memory: Memory) -> None:
     viewer = Viewer(*memory.read_rows(VIEWERS, len(Viewer._fields)))
 
     def read(address: Real) -> tuple[Node, Mask]:
-        numbers = memory.lookup(NODES, NODE_SIZE, base=address)
-        past, part = numbers[6:]
-        node = Node(Vector(numbers[:3]), Vector(numbers[3:6]), past, part, where(part < 0.0, part, math.inf))
-        is_other = (part < viewer.own_first) | (part >= viewer.own_stop)
+        node = _node_at(memory, address)
+        is_other = (node.first < viewer.own_first) | (node.first >= viewer.own_stop)
         return node, is_other & _is_seen(memory, address, settings.mask_bytes)
 
-    def wanted(found: tuple[Hit, Real]) -> Span:
+    def limit(found: tuple[Hit, Real]) -> Real:
         distance = found[0].distance
         is_done = (found[1] < math.inf) & (distance <= settings.least_distance)
-        return Span(0.0, where(is_done, -1.0, distance))
+        return where(is_done, -1.0, distance)
 
     def visit(address: Real, _: Real, found: tuple[Hit, Real]) -> tuple[Hit, Real]:
         (nearest, *_), last = found
@@ -77,8 +77,15 @@ def cast(memory: Memory) -> None:
         return select(is_nearer, (hit, address), found)
 
     start = Hit(nearest_so_far(memory)), math.inf
-    hit, _ = Walk(ray, 0.0, NODE_SIZE, read).through(viewer.root, settings.end, wanted, visit, start)
+    largest = _node_at(memory, settings.largest_root), settings.largest_nodes
+    hit, _ = Walk(ray, 0.0, NODE_SIZE, read).nearest(viewer.root, settings.end, largest, limit, visit, start)
     hit.write(memory, hit.row > float(NOTHING))
+
+
+def _node_at(memory: Memory, address: Real) -> Node:
+    numbers = memory.lookup(NODES, NODE_SIZE, base=address)
+    past, part = numbers[6:]
+    return Node(Vector(numbers[:3]), Vector(numbers[3:6]), past, part, where(part < 0.0, part, math.inf))
 
 
 def _is_seen(memory: Memory, address: Real, mask_bytes: Real) -> Mask:

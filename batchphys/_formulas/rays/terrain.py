@@ -15,7 +15,7 @@ from .ray import ROUNDING, SCENERY, Hit, Ray, Span, nearest_so_far, slowness_of
 
 BLOCKS, BLOCK_SIZE = "blocks of terrain", 4
 FAN = 4  # a block is so many smaller ones, or cells, across. With 2, rays take more steps to get down
-_FIRST_SIZE = 16.0  # cells across the block that a ray tries first; most rays of sensors are short
+_FIRST_SIZE = 64.0  # cells across the block that a ray tries first: 16 was a tenth slower for a sensor
 
 
 class Pyramid(NamedTuple):

@@ -1,11 +1,16 @@
 """Follow a ray through a tree of boxes, with no stack."""
 
+import math
 from collections.abc import Callable
 
-from ..._trace.ops import Mask, Real, Tree, repeat, when, where
+from ..._trace.ops import Mask, Real, Tree, repeat, sqrt, when, where
 from ..algebra import Vector
+from ..narrow.pair import lesser
 from ..scenery.tables import Node
 from .ray import ROUNDING, Ray, Span, slowness_of
+
+_SMALL_TREE = 1000.0  # nodes; in a larger one it pays to search near the ray's origin first
+_GROWTH = 4.0  # of the distance that is searched, from one pass to the next
 
 
 class Walk:
@@ -20,6 +25,33 @@ class Walk:
         spare = Vector(((sum(map(abs, ray.origin)) + extent) * ROUNDING,) * 3)
         self._from_low, self._from_high = ray.origin + spare, ray.origin - spare
         self._slowness = Vector(map(slowness_of, ray.direction))
+
+    def nearest(
+        self,
+        start: Real,
+        end: Real,
+        largest: tuple[Node, Real],
+        limit: Callable[[Tree], Real],
+        visit: Callable[[Real, Real, Tree], Tree],
+        found: Tree,
+    ) -> Tree:
+        """Like `through`, from the origin up to `limit(found)`. `largest` is a root and its number of nodes.
+
+        Nodes come in a fixed order, not the ray's. So a large tree is searched in stretches that grow, and a
+        near hit saves the rest.
+        """
+        root, nodes = largest
+        size = (root.high - root.low).length()
+        first = size * sqrt(_SMALL_TREE / nodes) * (1.0 / _GROWTH)
+
+        def search(state: tuple[Span, Tree]) -> tuple[tuple[Span, Tree], Mask]:
+            (near, far), found = state
+            found = self.through(start, end, lambda x: Span(near, lesser(far, limit(x))), visit, found)
+            further = far * _GROWTH
+            return (Span(far, where(further < size, further, math.inf)), found), far < limit(found)
+
+        stretch = Span(0.0, where((nodes > _SMALL_TREE) & (first > 0.0), first, math.inf))
+        return repeat(start < end, search, (stretch, found))[1]
 
     def through(
         self,

@@ -8,22 +8,23 @@ from ..._trace.memory import Memory
 from ..._trace.ops import Mask, Real, Tree, only_when, repeat, select, where
 from ..algebra import Matrix, Vector
 from ..narrow.pair import frame_about, greater, lesser
-from ..scenery.tables import ITEM_SIZE, NODE_SIZE, TRIANGLES, item_at, node_at
+from ..scenery.tables import ITEM_SIZE, NODE_SIZE, TRIANGLES, Node, item_at, node_at
 from .ray import SCENERY, Hit, Ray, Span, nearest_so_far
 from .trees import Walk
 
-NO_TRIANGLE = -1.0
+_NO_TRIANGLE = -1.0
 
 
 def cast(memory: Memory) -> None:
     """Bring each ray's nearest hit up to date with the obstacles."""
-    ray = Ray.read(memory)
+    ray, top = Ray.read(memory), node_at(memory, TRIANGLES, 0.0)
 
     def keep(distance: Real, address: Real, found: tuple[Real, Real]) -> tuple[Real, Real]:
         return select((distance >= 0.0) & (distance <= found[0]), (distance, address), found)
 
-    start = nearest_so_far(memory), NO_TRIANGLE
-    distance, address = _crossings(memory, ray, 0.0, lambda found: Span(0.0, found[0]), keep, start)
+    whole, none = (top, top.past / float(NODE_SIZE)), (nearest_so_far(memory), _NO_TRIANGLE)
+    walk, visit = _walk(memory, ray, top), _visitor(memory, ray, keep)
+    distance, address = walk.nearest(0.0, top.past, whole, lambda found: found[0], visit, none)
     met = address >= 0.0
     only_when(met, lambda: Hit(distance, float(SCENERY), _normal(memory, ray, address)).write(memory, met))
 
@@ -35,20 +36,22 @@ def through_hull(memory: Memory, ray: Ray, root: Real) -> tuple[Span, Vector]:
         (near, far), entry = found
         return Span(lesser(distance, near), greater(distance, far)), where(distance < near, address, entry)
 
-    span, entry = _crossings(memory, ray, root, lambda _: Span(), keep, (Span(math.inf, -math.inf), 0.0))
+    top, none = node_at(memory, TRIANGLES, root), (Span(math.inf, -math.inf), _NO_TRIANGLE)
+    walk, visit = _walk(memory, ray, top), _visitor(memory, ray, keep)
+    span, entry = walk.through(root, top.past, lambda _: Span(), visit, none)
     return span, _normal(memory, ray, entry)
 
 
-def _crossings(
-    memory: Memory,
-    ray: Ray,
-    root: Real,
-    wanted: Callable[[Tree], Span],
-    keep: Callable[[Real, Real, Tree], Tree],
-    found: Tree,
-) -> Tree:
-    """Run `found = keep(distance, address, found)` for the triangles on the way. A miss is at NaN."""
-    top, frame = node_at(memory, TRIANGLES, root), frame_about(ray.direction)
+def _walk(memory: Memory, ray: Ray, top: Node) -> Walk:
+    extent = sum(map(abs, (*top.low, *top.high)))
+    return Walk(ray, extent, NODE_SIZE, lambda address: (node_at(memory, TRIANGLES, address), True))
+
+
+def _visitor(
+    memory: Memory, ray: Ray, keep: Callable[[Real, Real, Tree], Tree]
+) -> Callable[[Real, Real, Tree], Tree]:
+    """Return what runs `found = keep(distance, address, found)` on a leaf's triangles. A miss is at NaN."""
+    frame = frame_about(ray.direction)
 
     def visit(first: Real, stop: Real, found: Tree) -> Tree:
         def meet(state: tuple[Real, Tree]) -> tuple[tuple[Real, Tree], Mask]:
@@ -59,9 +62,7 @@ def _crossings(
 
         return repeat(first < stop, meet, (first, found))[1]
 
-    extent = sum(map(abs, (*top.low, *top.high)))
-    walk = Walk(ray, extent, NODE_SIZE, lambda address: (node_at(memory, TRIANGLES, address), True))
-    return walk.through(root, top.past, wanted, visit, found)
+    return visit
 
 
 def _crossing(origin: Vector, frame: Matrix, corners: list[Vector]) -> Real:
