@@ -4,26 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._formulas import rotation, solids
-from .._formulas.algebra import Matrix, Vector
+from .._formulas import solids
 from .._formulas.rays import bodies as layout
-from .._formulas.rays.ray import ROUNDING
-from .._geometry.meshes import MeshData, MeshPart
 from .._storage.fields import EVERY_ENVIRONMENT
 from .._storage.simulation import Simulation
 from .forest import Forest
-from .hulls import hull_trees
+from .pieces import pieces_of
 
 _DESCRIPTION = ("shape_kinds", "shape_sizes", "shape_meshes", "environments", "layers")
 _POSE = ("positions", "quaternions")
-_LOOSENESS = 1e-7  # of a box's size: a ray that passes a curved side closer than its rounding may hit it
-_IDENTITY = np.array([0.0, 0.0, 0.0, 1.0])
-# The columns of a convex part at its body's scale 1.
-_KIND, _HULL, _SIZES, _LEVER, _TURN, _MIDDLE, _HALF = (
-    0,
-    1,
-    *(slice(*x) for x in ((2, 5), (5, 8), (8, 12), (12, 15), (15, 18))),
-)
 
 
 class Sight(NamedTuple):
@@ -44,13 +33,15 @@ class Targets:
         self._rows = np.flatnonzero((kinds != solids.POINT) & (layers & sight.layers != 0))
         if not len(self._rows):
             return
-        self._describe(simulation.meshes, *(x[self._rows] for x in (kinds, sizes, numbers)))
+        shapes = (x[self._rows] for x in (kinds, sizes, numbers))
+        pieces, self._owners, self.tables = pieces_of(simulation.meshes, *shapes)
+        self._pieces, self._has_compounds = pieces, any(mesh.parts for mesh in simulation.meshes)
         self._part_rows = self._rows[self._owners]
         self._layers = layers[self._part_rows]
         self._group(environments[self._part_rows], sight)
         self._poses, self._boxes = np.empty((7, len(self._rows))), np.empty((6, len(self._owners)))
         self._parts = np.empty((len(self._owners), layout.PART_SIZE))
-        self._parts[:, 7:] = np.vstack((*self._shapes[_SIZES], *self._shapes[: _HULL + 1], self._part_rows)).T
+        self._parts[:, 7:] = np.vstack((pieces.sizes, pieces.kinds, pieces.hulls, self._part_rows)).T
         self.tables[layout.PARTS] = self._parts.ravel()
         self._forest: Forest | None = None
 
@@ -91,29 +82,6 @@ class Targets:
         sizes = np.diff(self._roots)
         return self._roots[-1], self._roots[sizes.argmax()], sizes.max() // layout.NODE_SIZE
 
-    def _describe(
-        self, meshes: list[MeshData], kinds: np.ndarray, sizes: np.ndarray, numbers: np.ndarray
-    ) -> None:
-        """Work out each part's owner, and its column of `_shapes`."""
-        is_mesh = kinds == solids.MESH
-        used, mesh_of = np.unique(numbers[is_mesh].astype(np.intp), return_inverse=True)
-        listed = [[_whole(kind)] for kind in range(solids.MESH)]
-        listed += [list(meshes[x].parts) or [_whole(solids.MESH, meshes[x])] for x in used]
-        hulls = list(dict.fromkeys(part.mesh for parts in listed for part in parts if part.mesh))
-        self.tables, roots = hull_trees(hulls)
-        root_of = dict(zip(hulls, roots, strict=True))
-        table = np.array([_columns(part, root_of.get(part.mesh, 0)) for parts in listed for part in parts])  # type: ignore[arg-type]
-        entries, counts = kinds.astype(np.intp), np.array(list(map(len, listed)))
-        entries[is_mesh] += mesh_of
-        self._owners = np.repeat(np.arange(len(kinds)), counts[entries])
-        shifts = counts.cumsum()[entries] - counts[entries].cumsum()
-        shapes = self._shapes = table.T.take(np.arange(len(self._owners)) + shifts[self._owners], axis=1)
-        for stretch in (_SIZES, _LEVER, _MIDDLE, _HALF):
-            shapes[stretch] *= sizes[self._owners].T
-        radii = np.where(shapes[_KIND] == solids.CAPSULE, shapes[_SIZES][0], 0)
-        shapes[_HALF][2] += radii
-        self._has_compounds = any(meshes[x].parts for x in used)
-
     def _group(self, environments: np.ndarray, sight: Sight) -> None:
         """Plan a tree for each environment, which leads on to that of the parts in all of them."""
         everything, shared = np.arange(len(environments)), environments == EVERY_ENVIRONMENT
@@ -132,37 +100,6 @@ class Targets:
         self._trees = np.concatenate(items), np.array(sizes), sequels
 
     def _place(self, parts: slice | np.ndarray) -> None:
-        shapes, poses = self._shapes[:, parts], self._poses.take(self._owners[parts], axis=1)
-        position, quaternion = Vector(poses[:3]), Vector(poses[3:])
-        with np.errstate(all="ignore"):
-            if self._has_compounds:
-                position = rotation.matrix(quaternion).add_product(position, Vector(shapes[_LEVER]))
-                quaternion = rotation.multiply(quaternion, Vector(shapes[_TURN]))
-            turn = rotation.matrix(quaternion)
-            middle = np.array(turn.add_product(position, Vector(shapes[_MIDDLE])))
-            half = np.array(Matrix(Vector(map(abs, row)) for row in turn) @ Vector(shapes[_HALF]))
-            half = np.where(shapes[_KIND] == solids.SPHERE, shapes[_HALF], half)
-            half += half.sum(axis=0) * _LOOSENESS + np.abs(middle).sum(axis=0) * ROUNDING
-            boxes = np.concatenate((middle - half, middle + half))
-        self._boxes[:, parts] = np.where(
-            np.isfinite(boxes).all(axis=0), boxes, np.repeat([[np.inf], [-np.inf]], 3, 0)
-        )
-        self._parts[parts, :7] = np.array((*position, *quaternion)).T
-
-
-def _whole(kind: int, mesh: MeshData | None = None) -> MeshPart:
-    return MeshPart(kind, np.ones(3), np.zeros(3), _IDENTITY, mesh)
-
-
-def _columns(part: MeshPart, root: int) -> list[float]:
-    """The box of a capsule leaves out its caps, which do not grow with its length."""
-    if part.mesh:
-        low, high = part.mesh.vertices.min(axis=0), part.mesh.vertices.max(axis=0)
-    elif part.kind in (solids.SPHERE, solids.BOX):
-        high = np.full(3, 1.0 if part.kind == solids.SPHERE else 0.5)
-        low = -high
-    else:
-        (bottom, _), (top, _) = solids.ends(part.kind, Vector((1.0, 1.0, 1.0)))
-        low, high = np.array([-1, -1, bottom]), np.array([1, 1, top])
-    middle, half = (low + high) / 2 * part.sizes, (high - low) / 2 * part.sizes
-    return [part.kind, root, *part.sizes, *part.position, *part.quaternion, *middle, *half]
+        poses = self._poses.take(self._owners[parts], axis=1)
+        poses, self._boxes[:, parts] = self._pieces.chosen(parts).placed(poses, self._has_compounds)
+        self._parts[parts, :7] = poses.T
