@@ -106,6 +106,19 @@ def test_nothing_slips_through_nodes_or_edges(make_world, rng, kind, origin, slo
         assert_close(world.raycast(aims - 5 * way, way).distances, 5, 1e-8 / descent)
 
 
+@pytest.mark.parametrize(
+    ("level", "lift", "relief", "back"), [(0.3, 1500.1, 0, 5), (1500.1, 0.3, 1e-4, 5), (0, 0, 0.01, 1e6)]
+)
+def test_nothing_slips_through_high_terrain_or_from_far_away(make_world, rng, level, lift, relief, back):
+    heights = level + rng.uniform(-relief, relief, (40, 40))
+    world = make_world()
+    world.add_terrain(heights, 0.7, (0, 0, lift))
+    aims = mesh_of(heights, (0.7, 0.7))[0].reshape(40, 40, 3)[1:-1, 1:-1] + (0, 0, lift)
+    directions = unit(rng.normal(size=(4, *aims.shape)) * (1, 1, 0)) - (0, 0, 5 * relief or 1)
+    found = world.raycast(aims - back * unit(directions), directions).distances
+    assert_close(found, back, 1e-7)
+
+
 def test_terrain_holds_to_its_very_rim_and_that_of_its_holes(make_world, rng):
     heights = rng.normal(size=(33, 21))
     heights[rng.random(heights.shape) < 0.1] = heights[5:16, 5:12] = np.nan

@@ -133,6 +133,7 @@ def test_rays_exactly_along_a_box_s_faces_and_edges_hit_it(make_world):
     world.add(shape=bp.Box(2))
     hits = world.raycast([(-5, y, z) for y in (-1, 0, 1) for z in (-1, 0, 1)], (1, 0, 0))
     assert (hits.distances == 4).all() and (hits.normals == (-1, 0, 0)).all()
+    assert world.raycast((1, 0, 0), [(1, 0, 0), (-1, 0, 0)]).distances.tolist() == [np.inf, 0]
 
 
 @pytest.mark.parametrize("shape", [bp.Sphere(1e-3), *(kind(1e-3, 1e-2) for kind in ROUND)], ids=repr)

@@ -88,6 +88,7 @@ def test_the_nearest_of_thousands_is_found_at_any_distance(make_world, rng):
     hits = world.raycast(origins, directions)
     assert_distances(hits.distances, distances, 1e-9)
     assert (hits.rows == rows).all()
+    assert (world.raycast(origins, directions, distances + 0.1).rows == rows).all()
 
 
 def test_a_scan_passes_through_all_of_its_own_body_and_points_are_not_seen(make_world):
