@@ -12,6 +12,7 @@ DRAG_AREA, DENSITY = 2e-3, 1.225
 SIGNS = np.array([[1, 1, 1, 1], [-1, -1, 1, 1], [-1, 1, 1, -1], [-1, 1, -1, 1]])
 MIXER = SIGNS * np.array([[1], [ARM], [ARM], [TWIST]]) * MASS * G / 4
 GOAL, EPISODE = (0.0, 0.0, 1.0), 250
+RADIUS, HEIGHT, FRICTION = 0.06, 0.025, 0.8  # for meeting the ground
 HORIZON, TEMPERATURE = 50, 0.01
 
 
@@ -37,12 +38,15 @@ def running_cost(state):
     return ((state.positions - GOAL) ** 2).sum(1) + 0.1 * (state.linear_velocities**2).sum(1)
 
 
-def drones(count, drag=None, backend="numba", mark=bp.jit, **options):
+def drones(count, drag=None, backend="numba", mark=bp.jit, ground=False, **options):
     """They hover at the origin. By default the drag is quadratic."""
     world = bp.World(fixed_dt=STEP, backend=backend, **{"threads": 1} | options)
     world.add_state("commands", np.ones(4))
     world.add_state("rotors", np.ones(4), mark(spool.__wrapped__))
-    world.add(count=count, masses=MASS, inertias=MOMENTS)
+    if ground:
+        world.add_plane(friction=FRICTION)
+    shape = {"shape": bp.Cylinder(RADIUS, HEIGHT)} if ground else {}
+    world.add(count=count, masses=MASS, inertias=MOMENTS, **shape)
     world.add_force_model(mark(thrust.__wrapped__))
     world.add_force_model(mark(drag.__wrapped__) if drag else bp.Drag(DRAG_AREA, density=DENSITY))
     return world
@@ -65,8 +69,9 @@ def judge(state):
 class Environment:
     """A step of learning: act, ten steps of physics, reward, reset with a new mass, and observe."""
 
-    def __init__(self, count):
-        self.world, self.random = drones(count, rotor_drag, dtype="float32"), np.random.default_rng(0)
+    def __init__(self, count, ground=False):
+        self.world = drones(count, rotor_drag, ground=ground, dtype="float32")
+        self.random = np.random.default_rng(0)
         self.ages, self.starts, self.used = np.zeros(count, int), {}, count
         self.reset(np.arange(count))
 

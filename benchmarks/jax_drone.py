@@ -55,6 +55,14 @@ def euler(state, *parameters):
     return _normalised(_plus(state[:7], STEP, _pose_rates(state, rest)) + rest)
 
 
+def euler_above_ground(state, *parameters):
+    """It has no contact. A drone that sinks below its half height is put back, and stopped."""
+    state = euler(state, *parameters)
+    low = state[2] < drone.HEIGHT / 2
+    velocity = [jnp.where(low, 0, speed) for speed in state[7:10]]
+    return [*state[:2], jnp.maximum(state[2], drone.HEIGHT / 2), *state[3:7], *velocity, *state[10:]]
+
+
 def rk4(state, *parameters):
     def slope(point):
         return _pose_rates(point, point[7:]) + _accelerations(point, *parameters)
@@ -98,7 +106,9 @@ class Flight:
 
 
 class Environment:
-    def __init__(self, count):
+    def __init__(self, count, ground=False):
+        method = euler_above_ground if ground else euler
+
         def fresh(key):
             u, one = jax.random.uniform(key, (10, count), "float32", minval=-1.0), jnp.ones(count, "float32")
             pose = [u[0], u[1], 0.775 + 0.725 * u[2], *(0.087 * u[3:6]), one]
@@ -110,7 +120,7 @@ class Environment:
 
         def step(drones, key, actions):
             state, mass, moments, ages = drones
-            state = run(euler, drone.SUBSTEPS, True, state, list((1 + 0.4 * actions).T), mass, moments)
+            state = run(method, drone.SUBSTEPS, True, state, list((1 + 0.4 * actions).T), mass, moments)
             away = _plus(state[:3], -1, drone.GOAL)
             distance = jnp.sqrt(_dot(away, away))
             ended, cut = (distance > 3) | (_dot(state[3:5], state[3:5]) > 0.5), ages + 1 >= drone.EPISODE

@@ -48,17 +48,27 @@ def rk4_flight(count):
     return _flight("rk4", count, 1e-8)
 
 
-def environment_step(count):
+def _environments(count, ground):
+    """Return ours and the two step functions, after long enough for the episodes to be out of step."""
     from . import jax_drone
 
     actions = itertools.cycle(np.random.default_rng(1).normal(0, 0.05, (97, count, 4)).astype("float32"))
-    steps = [
-        lambda environment=kind(count): environment.step(next(actions))  # noqa: B008
-        for kind in (drone.Environment, jax_drone.Environment)
-    ]
-    ours, theirs = (np.mean([step()[2] for _ in range(200)]) for step in steps)
-    assert 0.8 < ours / theirs < 1.25  # the share that is reset at each step, about 2%
-    return interleaved_medians(*steps)
+    environments = [kind(count, ground) for kind in (drone.Environment, jax_drone.Environment)]
+    steps = [lambda environment=each: environment.step(next(actions)) for each in environments]
+    ours, theirs = (np.mean([step()[2] for _ in range(300 if ground else 200)]) for step in steps)
+    assert 0.8 < ours / theirs < 1.25  # the share that is reset at each step, 1% to 2%
+    return environments[0], steps
+
+
+def environment_step(count):
+    return interleaved_medians(*_environments(count, False)[1])
+
+
+def environment_step_with_ground(count):
+    """JAX only clamps the height. Drones that are too heavy land, and stay down until their episode ends."""
+    environment, steps = _environments(count, True)
+    assert 0.2 < environment.world.touching.mean() < 0.45
+    return interleaved_medians(*steps, calls=10)
 
 
 def planner_tick(count):

@@ -1,8 +1,9 @@
-"""Boxes that fall on a plane, tumble and settle (240 Hz, 4 s), per body and step."""
+"""Boxes that fall on a plane, tumble and settle (240 Hz, 4 s), or that lie on it, per body and step."""
 
 import functools
 
 import numpy as np
+import pytest
 
 import batchphys as bp
 
@@ -61,3 +62,31 @@ def test_falling_boxes_against_bullet(race, report, sized, quick):
     # These are not compared: Bullet's friction acts along one direction a step, and ours on a disc.
     shares = [resting_faces(positions).round(2) for positions in (worlds[0].positions, bullet.poses()[0])]
     report.note(f"Shares that end flat on the small, middle and large faces: {shares[0]}; Bullet {shares[1]}")
+
+
+def resting_world(count, every, backend, dtype):
+    """Every so many boxes lie on the floor, which is the cheapest contact. The others spin above it."""
+    world = bp.World(fixed_dt=1 / 240, backend=backend, dtype=dtype, threads=1)
+    world.add_plane(friction=FRICTION)
+    aloft = np.arange(count) % every > 0
+    world.add(
+        shape=bp.Box(size=BOX_SIZE),
+        positions=np.outer(np.where(aloft, 5, BOX_SIZE[2] / 2), (0, 0, 1)),
+        angular_velocities=np.outer(aloft, (1, 2, 3)),
+        gravity_scale=np.where(aloft, 0, 1),
+    )
+    world.step(20)
+    np.testing.assert_array_equal(world.touching, ~aloft)
+    return world
+
+
+@pytest.mark.parametrize(
+    ("backend", "dtype", "count"),
+    [("numba", "float64", 4096), ("numba", "float32", 4096), ("numpy", "float64", 100_000)],
+)
+def test_one_box_in_16_on_the_floor_against_all(race, report, sized, backend, dtype, count):
+    pytest.importorskip(backend)
+    count, steps = sized(count), 10
+    runs = (functools.partial(resting_world(count, every, backend, dtype).step, steps) for every in (16, 1))
+    few, every = np.divide(race.medians(*runs, rounds=5 if backend == "numpy" else None), count * steps)
+    report.speed(f"{describe(count, backend, 1, dtype)}, 1 in 16 on the floor", few, "all on it", every, 4)

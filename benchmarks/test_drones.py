@@ -15,6 +15,7 @@ from .scenes import describe
         (one_core.euler_flight, 4096, "float64", 1.5),
         (one_core.rk4_flight, 4096, "float64", 2),
         (one_core.environment_step, 4096, "float32", 3),
+        (one_core.environment_step_with_ground, 4096, "float32", 1.5),
         (one_core.planner_tick, 1024, "float32", 1.5),
         (one_core.bare_step, 10_000, "float64", 1),
     ],

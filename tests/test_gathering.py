@@ -68,9 +68,9 @@ def run(program, backend, x):
     return np.vstack([arrays[name][:, :size] for name in ("out", "wide", "flag")])
 
 
-@pytest.mark.parametrize(("dtype", "parts"), [("float64", 2), ("float32", 2), ("float32", 1)])
+@pytest.mark.parametrize(("dtype", "parts"), [("float64", 1), ("float64", 2), ("float32", 1), ("float32", 2)])
 def test_a_gathered_branch_in_a_loop_does_what_numpy_does(monkeypatch, rng, dtype, parts):
-    monkeypatch.setattr(numba_kernel, "_branch_parts", lambda _: parts)
+    monkeypatch.setattr(numba_kernel, "_branch_parts", lambda *_: parts)
     (program,) = trace_formula(busy, np.dtype(dtype), 10.0 + parts).programs  # each has its own cached code
     assert plan_gathering(program)
     rows = np.arange(COUNT)

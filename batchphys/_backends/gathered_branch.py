@@ -1,5 +1,6 @@
 """A gathered branch as a function of its own, which serves a vector in place or a packed one."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -51,13 +52,21 @@ class GatheredBranch(VectorLoop):
         )
         self._shared = _Values(lambda node: Lanes(builder, shuffle(builder, self._values[node].value, [0])))
         align_stack(builder)
-        self._emit_all(plan.repeated)
+        self._emit_all(plan.literals)
         assert branch.block
         results = self._run_block(branch.block, [], self._values[branch])
         mask, same = self._values[branch], opaque(builder, frame)
         for output, result in zip(branch.outputs, results, strict=True):
             layout.store(frame, output, mask.where(result, layout.load(builder, same, output)))
         builder.ret_void()
+
+    def _emit_all(self, nodes: list[Node]) -> None:
+        """Read first in each straight stretch. A fork in the middle would send its values to the stack."""
+        for is_straight, group in itertools.groupby(nodes, lambda x: not x.block and x.op is not Form.WRITE):
+            stretch = list(group)
+            if is_straight:
+                stretch.sort(key=lambda node: (not node.uniform, node.op is not Form.READ))
+            super()._emit_all(stretch)
 
     def _emit_run(self, run: list[Node]) -> None:
         if run[0].op in (Form.READ, Form.WRITE) and not isinstance(run[0].detail.name, Scratch):

@@ -190,9 +190,9 @@ def opaque(builder: ir.IRBuilder, pointer: Any) -> Any:
 def either(
     builder: ir.IRBuilder, bit: Any, first: Callable[[], list[Lanes]], second: Callable[[], list[Lanes]]
 ) -> list[Lanes]:
-    """Return what `first` emits if an LLVM bit is set, or else what `second` then does."""
+    """Return what `first` emits if an LLVM bit is set, as is likely, or else what `second` does."""
     ends = []
-    with builder.if_else(bit) as arms:
+    with builder.if_else(bit, likely=True) as arms:
         for arm, emit in zip(arms, (first, second), strict=True):
             with arm:
                 ends.append(([lanes.value for lanes in emit()], builder.block))

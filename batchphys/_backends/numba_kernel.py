@@ -9,7 +9,7 @@ from numba import types
 
 from .._trace.program import Program
 from .._trace.verify import INTERLEAVED, RECORDS
-from .gathering import plan_gathering
+from .gathering import Gathering, plan_gathering
 from .gathering_loop import GatheringLoop
 from .kernel import Kernel
 from .native import compile_callback, intrinsic, limit_optimiser
@@ -23,6 +23,8 @@ _VECTOR_BYTES_WITH_RECORDS = 32  # two bodies in each lane leave no registers fo
 # The tracer has already shared and pruned the arithmetic. LLVM's optimiser gains up to a fifth on a short
 # program. With more nodes than this it gains nothing, and doubles the time to compile.
 _LONGEST_OPTIMISED = 1000
+# Nodes. A longer branch waits for its own code, and runs faster with half the code on half the lanes.
+_LONGEST_WHOLE_BRANCH = 4000
 
 _programs: dict[str, Program] = {}
 
@@ -84,9 +86,10 @@ def _lanes(program: Program) -> int:
     return (_VECTOR_BYTES_WITH_RECORDS if has_records else _VECTOR_BYTES) // program.dtype.itemsize
 
 
-def _branch_parts(context: Any) -> int:
-    """A gathered branch takes a vector in halves, unless one register holds it. Half the code is faster."""
-    return 1 if "+avx512f" in context.codegen().magic_tuple()[2] else 2
+def _branch_parts(context: Any, plan: Gathering) -> int:
+    """Return in how many parts a vector takes a gathered branch. With AVX-512 it is one register already."""
+    is_long = len(list(plan.path[-1].walk())) > _LONGEST_WHOLE_BRANCH
+    return 2 if is_long and "+avx512f" not in context.codegen().magic_tuple()[2] else 1
 
 
 @intrinsic(prefer_literal=True)
@@ -97,7 +100,7 @@ def _loop(typing: Any, digest: Any, directory: Any, start: Any, stop: Any, step:
         limit_optimiser(context, skip=len(list(program.block.walk())) > _LONGEST_OPTIMISED)
         lanes, plan = _lanes(program), plan_gathering(program)
         loop = (
-            GatheringLoop(builder, program, lanes, plan, lanes // _branch_parts(context))
+            GatheringLoop(builder, program, lanes, plan, lanes // _branch_parts(context, plan))
             if plan
             else VectorLoop(builder, program, lanes)
         )

@@ -12,9 +12,9 @@ from .gathering import Gathering
 from .lanes import I32, I64, Lanes, each_lane, splat
 from .vector_frame import Frame
 
-# Moving a lane there and back costs about half of what contact does. So a frame takes the branch where it is
+# Moving a lane there and back costs about a third of what contact does. So a frame takes the branch in place
 # if more than this share of its lanes need it.
-_MOST_MOVED = 0.625
+_MOST_MOVED = 0.75
 
 
 class Queue:
