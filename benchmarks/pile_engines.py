@@ -83,12 +83,16 @@ class Rapier:
             self._world.step()
 
     def state(self):
-        rows = []
-        for handle in self._handles:
-            body = self._world.rigid_bodies[handle]
-            turn = body.rotation
-            rows.append((*body.translation, turn.i, turn.j, turn.k, turn.w, *body.linvel, *body.angvel))
-        return np.hsplit(np.array(rows), (3, 7, 10))
+        return rapier_state(self._world, self._handles)
+
+
+def rapier_state(world, handles):
+    rows = []
+    for handle in handles:
+        body = world.rigid_bodies[handle]
+        turn = body.rotation
+        rows.append((*body.translation, turn.i, turn.j, turn.k, turn.w, *body.linvel, *body.angvel))
+    return np.hsplit(np.array(rows), (3, 7, 10))
 
 
 class Bullet(bullet.BulletPile):
