@@ -84,7 +84,9 @@ class Rapier:
         self._world.integration_parameters.dt = DT
         ground = self._mesh(rapier, scene) if as_mesh else self._field(rapier, scene)
         land, rocks = rapier.Group.GROUP_1, rapier.Group.GROUP_2
-        self._world.add_collider(ground.friction(FRICTION).collision_groups(rapier.InteractionGroups(land, rocks)))
+        self._world.add_collider(
+            ground.friction(FRICTION).collision_groups(rapier.InteractionGroups(land, rocks))
+        )
         solids = [
             rapier.Collider.convex_hull(hull)
             .density(DENSITY)
@@ -98,7 +100,9 @@ class Rapier:
                 body.position(rapier.Isometry3(position, rapier.Rotation3.from_quaternion(w, x, y, z))),
                 colliders=[solids[kind]],
             )
-            for kind, position, (x, y, z, w) in zip(scene.kinds, scene.positions, scene.quaternions, strict=True)
+            for kind, position, (x, y, z, w) in zip(
+                scene.kinds, scene.positions, scene.quaternions, strict=True
+            )
         ]
 
     @staticmethod
@@ -111,9 +115,13 @@ class Rapier:
 
     @staticmethod
     def _mesh(rapier, scene):
-        vertices = np.column_stack((*np.indices(scene.heights.shape).reshape(2, -1) * SPACING, scene.heights.ravel()))
+        vertices = np.column_stack(
+            (*np.indices(scene.heights.shape).reshape(2, -1) * SPACING, scene.heights.ravel())
+        )
         corners = np.arange(NODES**2).reshape(NODES, NODES)[:-1, :-1].reshape(-1, 1, 1)
-        return rapier.Collider.trimesh(vertices, (corners + np.array([[0, NODES, NODES + 1], [0, NODES + 1, 1]])).reshape(-1, 3))
+        return rapier.Collider.trimesh(
+            vertices, (corners + np.array([[0, NODES, NODES + 1], [0, NODES + 1, 1]])).reshape(-1, 3)
+        )
 
     def step(self, steps):
         for _ in range(steps):
@@ -125,5 +133,7 @@ class Rapier:
 
 def depths(scene, positions, quaternions):
     """How far each rock's lowest vertex is under the ground, straight down. The ground is taken as bilinear."""
-    corners = positions[:, None] + bp.quaternion.rotate(quaternions[:, None], np.array(scene.hulls)[scene.kinds])
+    corners = positions[:, None] + bp.quaternion.rotate(
+        quaternions[:, None], np.array(scene.hulls)[scene.kinds]
+    )
     return np.maximum((scene.ground(corners) - corners[..., 2]).max(axis=1), 0)

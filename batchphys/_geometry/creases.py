@@ -16,7 +16,7 @@ def welded(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 def creases_of(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Return the six vertices of each `Crease`, (C, 6). The faces must be welded."""
+    """Return, for each edge of each welded face, the last three vertices of its `Crease`, or -1: (F, 3, 3)."""
     count = len(vertices)
     starts, ends, wings = (np.roll(faces, -turn, axis=1).ravel() for turn in range(3))
     keys = np.minimum(starts, ends) * count + np.maximum(starts, ends)
@@ -31,7 +31,10 @@ def creases_of(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     # A surface has two sides, so any bend is outwards on one of them.
     bent = np.flatnonzero(np.linalg.norm(one + other, axis=1) > LEAST_BEND)
     onward = _most_aligned(np.append(a, b), np.append(b, a), np.vstack((along, -along)), bent)
-    return np.column_stack((a[bent], b[bent], wings[firsts[bent]], wings[seconds[bent]], *onward))
+    owners, creases = order[firsts[bent]], np.full((len(starts), 3), -1)
+    creases[owners, 0] = wings[seconds[bent]]
+    creases[owners, 1:] = np.where(starts[owners] == a[bent], onward, onward[::-1]).T
+    return creases.reshape(-1, 3, 3)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._formulas.contact.hull import FACE_SIZE, LINK_SIZE, MESH_SIZE, VERTEX_SIZE
+from .._formulas.contact.hull import FACE_SIZE, FEW_VERTICES, LINK_SIZE, MESH_SIZE, VERTEX_SIZE
 from .convex import flat_faces, hull_of_points
 from .meshes import MeshData
 
@@ -57,12 +57,14 @@ def _table(meshes: Sequence[MeshData], dtype: np.dtype) -> np.ndarray:
         if mesh not in _records_of:
             _records_of[mesh] = _records(_hull_of(mesh))
     records = [_records_of[mesh] for mesh in meshes]
-    addresses = list(itertools.accumulate((len(part.entries) for part in records), initial=len(meshes)))
+    addresses = list(itertools.accumulate((len(part.entries) for part in records), initial=len(meshes) + 1))
     if addresses[-1] > 2 ** (np.finfo(dtype).nmant + 1):
         raise ValueError(
             f"the meshes' hulls have too many vertices for contact in {dtype}; simplify them, or use float64"
         )
-    table = np.concatenate([addresses[:-1], *(part.entries for part in records)], dtype=dtype)
+    counts = (part.entries[MESH_SIZE - 1] for part in records)
+    most = max((count for count in counts if count <= FEW_VERTICES), default=0)
+    table = np.concatenate([addresses[:-1], [most], *(part.entries for part in records)], dtype=dtype)
     for (start, stop), part in zip(itertools.pairwise(addresses), records, strict=True):
         table[start:stop] += part.is_address * table.dtype.type(start)
     return table
@@ -82,7 +84,14 @@ def _records(hull: _Hull) -> _Records:
     inner_radius = (normals * vertices[corners[:, 0]]).sum(axis=1).min(keepdims=True)
     # Each kind of record is a list of columns. Those of integers are addresses.
     kinds = (
-        (reach, starts[None], (low + high) / 2, (high - low) / 2, inner_radius),
+        (
+            reach,
+            starts[None],
+            (low + high) / 2,
+            (high - low) / 2,
+            inner_radius,
+            np.array([float(len(vertices))]),
+        ),
         (vertices, link_at[:-1], link_at[1:]),
         (vertices[neighbours], vertex_at[neighbours], normals[faces], face_at[faces]),
         (1.0 + np.arange(len(normals)), vertices[corners].reshape(-1, 12), outline_at[:-1], outline_at[1:]),

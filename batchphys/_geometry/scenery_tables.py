@@ -73,14 +73,24 @@ def obstacle_tables(obstacles: Sequence[Obstacle]) -> Tables:
 
 @kept
 def crease_tables(obstacles: Sequence[Obstacle]) -> Tables:
-    """Return those of their creases, which only contact needs."""
-    creases = [creases_of(x.vertices, welded(x.vertices, x.faces)) for x in obstacles]
-    return _items(tables.CREASES, obstacles, creases, 2)
+    """Return that of their creases, which only contact needs."""
+    known = obstacle_tables(obstacles)
+    faces = known[tables.TRIANGLES][:-1].reshape(-1, 4)[:, :3].astype(np.int64) // 3
+    creases = creases_of(known[tables.VERTICES].reshape(-1, 3), faces)
+    return {tables.CREASES: np.append(creases * 3.0, 0.0)}
 
 
 def contact_tables(terrains: Sequence[Terrain], obstacles: Sequence[Obstacle]) -> Tables:
     """Return all that contact reads, with empty ones for what the world lacks."""
-    flat = (tables.TERRAINS, tables.HEIGHTS, tables.MAPS, tables.VERTICES, tables.COATINGS, *tables.TREE_OF)
+    flat = (
+        tables.TERRAINS,
+        tables.HEIGHTS,
+        tables.MAPS,
+        tables.VERTICES,
+        tables.COATINGS,
+        tables.TRIANGLES,
+        tables.CREASES,
+    )
     no_boxes = np.zeros((0, 3))
     empty = dict.fromkeys(flat, np.zeros(1)) | dict.fromkeys(
         tables.TREE_OF.values(), box_tree(no_boxes, no_boxes, 0)[0]

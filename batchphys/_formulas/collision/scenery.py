@@ -15,12 +15,14 @@ from .records import (
     FACET_COATINGS,
     FURTHER_POINTS,
     MEETINGS,
+    MOVERS,
     MOVES,
     NOT_PUSHED,
     PARTS,
     VELOCITIES,
     FurtherPoints,
     Meeting,
+    Settings,
     indices,
 )
 
@@ -38,10 +40,11 @@ def _write(memory: Memory, pair: Real, facet: Facet, thickness: Real) -> None:
 
 def _probe(memory: Memory) -> Probe:
     part, body = indices(memory, SEEKERS, 2)
-    placed, course = PARTS.read(memory, part), COURSES.read(memory, body)
+    placed, course, mover = PARTS.read(memory, part), COURSES.read(memory, body), MOVERS.read(memory, body)
+    turn = (mover.spin + mover.spin_kick) * Settings.read(memory).h
     shape = narrow.Part(placed.kind, placed.sizes, placed.mesh, rotation.matrix(placed.quaternion))
     return Probe.of(
-        memory, shape, ALL_KINDS, placed.position, placed.lever, course.travel, course.turn, course.leeway
+        memory, shape, ALL_KINDS, placed.position, placed.lever, course.travel, turn, course.leeway
     )
 
 

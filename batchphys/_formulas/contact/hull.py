@@ -1,9 +1,11 @@
 """Walk over a convex hull that is stored in the table "hulls".
 
-The table starts with the address of each mesh's record. Records, whose addresses are places in the table:
+The table starts with the address of each mesh's record, and then `most_of_few`. Records, whose addresses are
+places in the table:
 
 mesh    reach, then for each octant of directions the address of a low vertex to start from; then the middle
-        and the half sides of a box round it, and its inner radius
+        and the half sides of a box round it, and its inner radius; then its number of vertices,
+        whose records follow
 vertex  x, y, z, the address of its first link, and the address past its last
 link    a neighbour's x, y, z and address; the normal and the address of a face that holds the vertex
 face    a number of its own, then x, y, z of four corners; then the addresses of its outline's start and stop
@@ -17,7 +19,8 @@ from ..._trace.memory import Memory
 from ..._trace.ops import Mask, Real, Tree, repeat, select, where
 from ..algebra import Vector
 
-MESH_SIZE, VERTEX_SIZE, LINK_SIZE, FACE_SIZE = 16, 5, 8, 15
+MESH_SIZE, VERTEX_SIZE, LINK_SIZE, FACE_SIZE = 17, 5, 8, 15
+FEW_VERTICES = 40  # up to so many, looking at all of them is faster than the walk
 
 
 class Hull:
@@ -39,6 +42,19 @@ class Hull:
     def inner_radius(self) -> Real:
         """Return the least distance of a face from the origin."""
         return self._entries(MESH_SIZE, self._address)[15]
+
+    def vertex_count(self) -> Real:
+        """Return the number of vertices."""
+        return self._entries(MESH_SIZE, self._address)[16]
+
+    def vertex(self, index: Real) -> Vector:
+        """Return one of them."""
+        return Vector(self._entries(3, self._address + index * float(VERTEX_SIZE) + float(MESH_SIZE)))
+
+    def most_of_few(self) -> Real:
+        """Return the most vertices of any hull in the table that has few. All bodies share this."""
+        (first_record,) = self._memory.lookup("hulls", 1)
+        return self._entries(1, first_record - 1.0)[0]
 
     def underside(self, up: Vector) -> tuple[list[Vector], list[Vector], Real]:
         """Return the three lowest vertices, and the corners and number of the first's most downward face."""

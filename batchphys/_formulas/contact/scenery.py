@@ -11,8 +11,8 @@ from .. import rotation, solids
 from ..algebra import ZERO, Vector
 from ..columns import TracedColumns
 from ..methods.problem import Problem
-from ..narrow.pair import Part, greater
-from ..scenery import faces, touch
+from ..narrow.pair import Part
+from ..scenery import touch
 from ..scenery.facets import NO_FACETS, Facets
 from ..scenery.probe import Probe
 from ..transform import Motion
@@ -31,12 +31,12 @@ class Scenery:
         start, h = problem.start, problem.h
         # One that is held up will not fall. If it were thought to, it would strike every seam of a floor.
         self._travel = select(columns.scalar("touching"), start.velocity * h, free.position - start.position)
-        self._turn = greater(start.spin.length(), free.spin.length()) * h
+        self._turn = free.spin * h
         self._leeway = (free.velocity - start.velocity).length() * h
 
     def is_near(self) -> Mask:
         """Say whether it may meet anything."""
-        return self._over_parts(self._travel, lambda probe, near: near | faces.is_near(probe), False)
+        return self._over_parts(self._travel, lambda probe, near: near | touch.is_near(probe), False)
 
     def facets(self) -> Facets:
         """Return where."""

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from ..._trace.memory import Memory
-from ..._trace.ops import Real, not_, sqrt, when, where
+from ..._trace.ops import Mask, Real, not_, sqrt, when, where
 from ..algebra import Matrix, Vector
-from ..solids import SPHERE
 from .advance import advance
 from .clipping import WHOLE, Edge, Span, edges_of, spot_at, within_disc, within_side, within_square
 from .cores import Core
@@ -30,10 +29,14 @@ def any_solids(
     memory: Memory, pair: Pair, first_kinds: tuple[int, ...], second_kinds: tuple[int, ...], hint: Vector
 ) -> Manifold:
     """Search for the normal, and cut the edges of each part's face to the other's."""
-    cores = Core(memory, pair.first, first_kinds), Core(memory, pair.second, second_kinds)
-    found, shift = advance(pair, lambda offset, hint: separate(pair, cores, offset, hint), hint)
-    if first_kinds == (SPHERE,):
-        return Manifold(found.normal, (found.witness,), (found.gap - found.normal.dot(shift),), shift)
+    return any_cores(
+        pair, (Core(memory, pair.first, first_kinds), Core(memory, pair.second, second_kinds)), hint
+    )
+
+
+def any_cores(pair: Pair, cores: tuple[Core, Core], hint: Vector, tries_axes: Mask = True) -> Manifold:
+    """The same, given the cores. Unless it `tries_axes`, the search starts from the hint."""
+    found, shift = advance(pair, lambda offset, hint: separate(pair, cores, offset, hint, tries_axes), hint)
 
     def spots_of(*views: View) -> list[Spot]:
         first, second = (

@@ -12,7 +12,7 @@ nearby direction betters, and that is at least as short as along any axis of eit
 import math
 from typing import NamedTuple
 
-from ..._trace.ops import Mask, Real, copysign, count_up, repeat, select, where
+from ..._trace.ops import Mask, Real, copysign, count_up, repeat, select, when, where
 from ..algebra import ZERO, Vector
 from .cores import Core
 from .pair import UP, Pair, Separation, direction, greater, lesser
@@ -42,7 +42,9 @@ class _State(NamedTuple):
     passes: Real
 
 
-def separate(pair: Pair, cores: tuple[Core, Core], offset: Vector, hint: Vector) -> Separation:
+def separate(
+    pair: Pair, cores: tuple[Core, Core], offset: Vector, hint: Vector, tries_axes: Mask
+) -> Separation:
     """Return the parts' separation when their centres are `offset` apart."""
     first, second = cores
     radii = first.radius + second.radius
@@ -82,6 +84,9 @@ def separate(pair: Pair, cores: tuple[Core, Core], offset: Vector, hint: Vector)
     guesses = _guesses(pair, offset, hint)
 
     def try_guess(index: Real, best: _Plane) -> _Plane:
+        return when(tries_axes | (index == 0), lambda: better(index, best), best)
+
+    def better(index: Real, best: _Plane) -> _Plane:
         normal = guesses[0]
         for number, guess in enumerate(guesses[1:], 1):
             normal = select(index == float(number), guess, normal)

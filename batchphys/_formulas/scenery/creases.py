@@ -5,21 +5,21 @@ meet a face or another crease first, and the false normal would be a bump.
 """
 
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._trace.ops import Mask, Real, any_of, copysign, not_, when
+from ..._trace.ops import Mask, Real, any_of, copysign, count_up, not_, when
 from .. import rotation, solids
 from ..algebra import ZERO, Vector
 from ..narrow.balls import ball_and_line, nearest_on_line
-from ..narrow.convex import any_solids
+from ..narrow.convex import any_cores
+from ..narrow.cores import Core
 from ..narrow.pair import MOST_POINTS, UP, Manifold, Part, direction, frame_about, greater, lesser, lone
 from .facets import Facets, with_points
 from .probe import Probe
-from .tables import CREASES, LEAST_BEND, Coating
-from .walk import walk
+from .walk import Site, wide
 
 _LEAN = 2e-3  # radians by which a normal may lean the wrong way; the search finds one to about this
+_TRIMMED_AT = 1.5  # reaches; a longer line would only cost precision
 
 
 class Crease(NamedTuple):
@@ -57,32 +57,41 @@ class Crease(NamedTuple):
         return not_(any_of((*rises, before & (tilt < -_LEAN), after & (tilt > _LEAN))))
 
 
-def with_creases(probe: Probe, facets: Facets) -> Facets:
-    """Add the points that touch creases."""
-    sweep, margin = probe.sweep(), probe.pair.margin
-    trimmed_at = sweep.high - sweep.low
+def with_creases(probe: Probe, site: Site, facets: Facets) -> Facets:
+    """Add the points that touch the creases of one triangle."""
+    travel, trimmed_at = wide(probe.memory, (probe.travel, probe.reach * _TRIMMED_AT + probe.pair.margin))
 
-    def consider(corners: tuple[Vector, ...], _: Real) -> tuple[Crease, Mask]:
-        crease = probe.narrowed(Crease.of(corners, sweep.travel, trimmed_at.length()))
-        bend, normals = crease.wings[0] + crease.wings[1], crease.normals()
-        nearest = nearest_on_line(crease.middle, crease.along, crease.half_length)
-        away = direction(-nearest, UP)
-        wanted = (bend.dot(bend) > LEAST_BEND**2) & (crease.half_length > 0)
-        wanted &= any_of(normal.dot(nearest) <= margin for normal in normals)
-        wanted &= probe.may_reach(away, nearest.length() - probe.reach)
-        for up in (away, *normals):
-            wanted = when(wanted, functools.partial(probe.may_reach_plane, up, -up.dot(nearest)), False)
-        return crease, wanted
+    def of_edge(edge: Real, facets: Facets) -> Facets:
+        is_crease, corners = site.crease(edge)
 
-    def visit(crease: Crease, coating_at: Callable[[Vector], Coating], facets: Facets) -> tuple[Facets, Mask]:
-        towards, arms, gaps, shift = _manifold(probe, crease)
+        def consider() -> tuple[Crease, Mask]:
+            crease = probe.narrowed(Crease.of(corners, travel, trimmed_at))
+            return crease, _is_in_the_way(probe, crease)
 
-        def add() -> Facets:
-            return with_points(probe, facets, -towards, arms, gaps, coating_at(arms[0] - shift))
+        crease, wanted = when(is_crease, consider, (Crease(), False))
 
-        return when(probe.may_reach(-towards, gaps[0]) & crease.allows(-towards), add, facets), True
+        def visit() -> Facets:
+            towards, arms, gaps, shift = _manifold(probe, crease)
 
-    return walk(probe.memory, sweep, CREASES, consider, Crease(), visit, facets)
+            def add() -> Facets:
+                return with_points(probe, facets, -towards, arms, gaps, site.coating(arms[0] - shift))
+
+            return when(probe.may_reach(-towards, gaps[0]) & crease.allows(-towards), add, facets)
+
+        return when(wanted, visit, facets)
+
+    return count_up(wide(probe.memory, 3.0), of_edge, facets)
+
+
+def _is_in_the_way(probe: Probe, crease: Crease) -> Mask:
+    """Rule out most creases by a few planes that they lie behind."""
+    normals, nearest = crease.normals(), nearest_on_line(crease.middle, crease.along, crease.half_length)
+    away = direction(-nearest, UP)
+    wanted = (crease.half_length > 0) & probe.may_reach(away, nearest.length() - probe.reach)
+    wanted &= any_of(normal.dot(nearest) <= probe.pair.margin for normal in normals)
+    for up in (away, normals[1]):
+        wanted = when(wanted, functools.partial(probe.may_reach_plane, up, -up.dot(nearest)), False)
+    return wanted
 
 
 def _manifold(probe: Probe, crease: Crease) -> Manifold:
@@ -100,4 +109,7 @@ def _manifold(probe: Probe, crease: Crease) -> Manifold:
 
     is_ball = solids.is_kind(pair.first.kind, probe.kinds, solids.SPHERE)
     found = when(is_ball, of_ball, Manifold(ZERO, *lone(ZERO, 0.0, MOST_POINTS), ZERO))
-    return when(not_(is_ball), lambda: any_solids(probe.memory, pair, others, (solids.CAPSULE,), ZERO), found)
+    assert probe.core
+    cores, (one, other) = (probe.core, Core(probe.memory, line, (solids.CAPSULE,))), crease.normals()
+    # A hull's axes say nothing about its faces.
+    return when(not_(is_ball), lambda: any_cores(pair, cores, -(one + other), not_(cores[0].is_hull)), found)

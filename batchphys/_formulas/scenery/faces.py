@@ -5,79 +5,78 @@ The normal is always the triangle's, so nothing catches on the edges between two
 
 import functools
 import math
-from collections.abc import Callable
+from typing import NamedTuple
 
-from ..._trace.ops import Mask, Real, select, when, where
+from ..._trace.ops import Mask, Real, any_of, select, when, where
 from ..algebra import ZERO, Vector
 from ..contact.points import Solid
-from ..narrow.pair import frame_about, greater, lesser
+from ..narrow.pair import frame_about, greater
 from .facets import Facets, with_points
 from .probe import Probe
-from .tables import LEAST_BEND, TRIANGLES, Coating
+from .tables import LEAST_BEND
 from .triangles import Triangle
-from .walk import walk
+from .walk import Site
 
 
-def is_near(probe: Probe) -> Mask:
-    """Say whether any triangle is within the part's reach during the step."""
-
-    def consider(corners: tuple[Vector, ...], sunk: Real) -> tuple[tuple[()], Mask]:
-        return (), _within_reach(probe, probe.narrowed(Triangle.of(corners, sunk)))
-
-    return walk(probe.memory, probe.sweep(), TRIANGLES, consider, (), lambda *_: (True, False), False)
+class _Point(NamedTuple):
+    arm: Vector = ZERO
+    gap: Real = math.inf
 
 
-def _within_reach(probe: Probe, triangle: Triangle) -> Mask:
-    ahead = Vector(greater(way.dot(probe.travel), 0.0) for way in triangle.inward)
-    over = functools.reduce(lesser, triangle.insets + ahead) >= -(probe.reach + probe.pair.margin)
-    return over & probe.may_reach(triangle.normal, triangle.height - probe.reach)
-
-
-def first_crossing(probe: Probe) -> tuple[Real, Vector, Real]:
-    """Return the share of the travel that takes the centre to a triangle, and its normal and distance."""
-    sweep = probe.sweep(of_centre=True)
-
-    def consider(corners: tuple[Vector, ...], sunk: Real) -> tuple[tuple[Real, Vector, Real], Mask]:
-        triangle = Triangle.of(corners, sunk)
-        share = triangle.crossing(sweep.travel)
-        return probe.narrowed((share, triangle.normal, triangle.height)), share <= 1
-
-    def visit(crossing: tuple[Real, Vector, Real], _: object, first: tuple[Real, Vector, Real]) -> tuple:
-        return select(crossing[0] < first[0], crossing, first), True
-
-    none = math.inf, ZERO, 0.0
-    return walk(probe.memory, sweep, TRIANGLES, consider, none, visit, none)
-
-
-def with_faces(probe: Probe, facets: Facets) -> Facets:
+def with_face(probe: Probe, triangle: Triangle, site: Site, facets: Facets) -> Facets:
     """Add the points that are over a triangle when they reach its plane."""
-    memory, part = probe.memory, probe.pair.first
+    assert probe.core
+    blank = (_Point(),) * _point_count(probe)
+    points, has_more = when(probe.core.has_few, lambda: _of_corners(probe, triangle), (blank, True))
+    points = when(has_more, lambda: _of_patch(probe, triangle), points)
+    first = functools.reduce(lambda one, other: select(other.gap < one.gap, other, one), points)
 
-    def consider(corners: tuple[Vector, ...], sunk: Real) -> tuple[Triangle, Mask]:
-        triangle = probe.narrowed(Triangle.of(corners, sunk))
-        reaches = functools.partial(probe.may_reach_plane, triangle.normal, triangle.height)
-        return triangle, when(_within_reach(probe, triangle), reaches, False)
+    def add() -> Facets:
+        arms, gaps = zip(*points, strict=True)
+        coating = site.coating(_landing(probe, triangle, *first)[1])
+        return with_points(probe, facets, triangle.normal, arms, gaps, coating)
 
-    def visit(
-        triangle: Triangle, coating_at: Callable[[Vector], Coating], facets: Facets
-    ) -> tuple[Facets, Mask]:
-        frame = frame_about(triangle.normal)
-        patch = Solid(memory, part.kind, part.sizes, part.mesh, probe.kinds).patch(
-            frame.times(part.axes), ZERO
-        )
-        arms, gaps, first, least = [frame.T @ arm for arm in patch.arms], [], ZERO, math.inf
-        for arm, (_, _, z), enabled in zip(arms, patch.arms, patch.enabled, strict=True):
-            gap = z + triangle.height
-            lands, place = _landing(probe, triangle, arm, gap)
-            gaps.append(where(lands & enabled, gap, math.inf))
-            first, least = select(gaps[-1] < least, (place, gap), (first, least))
+    return when(any_of(probe.may_land(triangle.normal, *point) for point in points), add, facets)
 
-        def add() -> Facets:
-            return with_points(probe, facets, triangle.normal, arms, gaps, coating_at(first))
 
-        return when(probe.may_reach(triangle.normal, least), add, facets), True
+def _solid(probe: Probe) -> Solid:
+    kind, sizes, mesh, _ = probe.pair.first
+    return Solid(probe.memory, kind, sizes, mesh, probe.kinds)
 
-    return walk(memory, probe.sweep(), TRIANGLES, consider, Triangle(), visit, facets)
+
+def _point_count(probe: Probe) -> int:
+    return _solid(probe).point_count
+
+
+def _of_patch(probe: Probe, triangle: Triangle) -> tuple[_Point, ...]:
+    frame = frame_about(triangle.normal)
+    patch, points = _solid(probe).patch(frame.times(probe.pair.first.axes), ZERO), []
+    for local, enabled in zip(patch.arms, patch.enabled, strict=True):
+        arm, gap = frame.T @ local, local[2] + triangle.height
+        points.append(_Point(arm, where(_landing(probe, triangle, arm, gap)[0] & enabled, gap, math.inf)))
+    return tuple(points)
+
+
+def _of_corners(probe: Probe, triangle: Triangle) -> tuple[tuple[_Point, ...], Mask]:
+    """Return the lowest corners that land. If more than those are level, a patch makes a better choice."""
+    core = probe.core
+    assert core
+    within = probe.pair.margin + probe.travel.length()
+
+    def visit(index: Real, corner: Vector, lowest: tuple[_Point, ...]) -> tuple[_Point, ...]:
+        gap = triangle.normal.dot(corner, triangle.height)
+
+        def insert() -> tuple[_Point, ...]:
+            new, points = _Point(corner, gap), list(lowest)
+            for place, old in enumerate(points):
+                points[place], new = select(new.gap < old.gap, (new, old), (old, new))
+            return tuple(points)
+
+        low = (gap <= within) & (index < core.count)
+        return when(when(low, lambda: _landing(probe, triangle, corner, gap)[0], False), insert, lowest)
+
+    points = core.over_corners(visit, (_Point(),) * _point_count(probe))
+    return points, points[-1].gap - points[0].gap <= probe.near
 
 
 def _landing(probe: Probe, triangle: Triangle, arm: Vector, gap: Real) -> tuple[Mask, Vector]:
@@ -87,7 +86,7 @@ def _landing(probe: Probe, triangle: Triangle, arm: Vector, gap: Real) -> tuple[
     arm = arm * where(gap < 0, greater(triangle.height / (triangle.height - gap), 0.0), 1.0)
     early, late = (
         arm.plus_scaled(probe.travel, where(room > 0, where(closing > room, room / closing, 1.0), 0.0))
-        for room in (gap - probe.pair.margin, gap)
+        for room in (gap - probe.near, gap)
     )
     lands = triangle.covers(late, spare)
     return lands | triangle.covers(early, spare), select(lands, late, early)

@@ -6,9 +6,9 @@ from ..._trace.memory import Memory
 from ..._trace.ops import Mask, Real, Tree, converted, mapped, precision, select, where
 from .. import narrow, solids
 from ..algebra import ZERO, Vector
-from ..narrow.cores import Core
-from ..narrow.pair import Pair, Part
+from ..narrow.pair import Pair, Part, lesser
 from ..narrow.sizes import MARGIN, ledge_of, swing_of
+from .corners import CoreAtHand
 from .walk import Sweep, wide
 
 # A body with no shape is a tiny ball, so that its centre stays clearly on one side. Its radius is so many
@@ -27,6 +27,9 @@ class Probe(NamedTuple):
     position: Vector
     lever: Vector  # from the body's centre of mass
     is_point: Mask
+    turn: Vector  # of its body in the step, in radians
+    near: Real  # a gap that counts as a touch. The pair's margin also has room for the turn
+    core: CoreAtHand | None = None  # only once it is near something
 
     @classmethod
     def of(
@@ -37,10 +40,10 @@ class Probe(NamedTuple):
         position: Vector,
         lever: Vector,
         travel: Vector,
-        turn: Real,
+        turn: Vector,
         leeway: Real,
     ) -> "Probe":
-        """The body would move by `travel` and turn by `turn` radians. Contact may add `leeway`."""
+        """The body would move by `travel` and turn by `turn`. Contact may add `leeway`."""
         kind: Real = memory.trace.symbol(part.kind)
         is_point = solids.is_kind(kind, kinds, solids.POINT)
         radius = sum(map(abs, position)) * (_POINT_ROUNDINGS * float(precision(kind).eps)) + _LEAST_POINT
@@ -49,9 +52,14 @@ class Probe(NamedTuple):
         part = part._replace(kind=kind, sizes=sizes)
         kinds = tuple(sorted({max(each, solids.SPHERE) for each in kinds}))
         thickness, reach = narrow.inner_radius(memory, part, kinds), narrow.reach(memory, part, kinds)
-        margin = thickness * MARGIN + swing_of(kind, reach, lever, turn) + leeway
+        near = thickness * MARGIN + leeway
+        margin = near + swing_of(kind, reach, lever, turn.length())
         pair = Pair(part, part, ZERO, -travel, margin, thickness, (reach, 0.0), ledge_of(thickness, leeway))
-        return cls(memory, kinds, pair, position, lever, is_point)
+        return cls(memory, kinds, pair, position, lever, is_point, turn, near)
+
+    def with_core(self) -> "Probe":
+        """Return the same, ready to be asked for its lowest points."""
+        return self._replace(core=CoreAtHand(self.memory, self.pair.first, self.kinds))
 
     @property
     def travel(self) -> Vector:
@@ -71,26 +79,29 @@ class Probe(NamedTuple):
         """Return the box that holds it and its margin, or just its centre."""
         pair = self.pair
         low, high = (ZERO, ZERO) if of_centre else narrow.extents(self.memory, pair.first, self.kinds)
+        if self.core and not of_centre:
+            low, high = self.core.extents((low, high))
         spare = Vector((pair.thickness * MARGIN if of_centre else pair.margin,) * 3)
         # A point rests just inside a terrain, as on a plane, so that an event at the ground sees it arrive.
         drop = where(self.is_point, pair.thickness * 2.0, 0.0)
         sweep = Sweep(self.position, self.travel, low - spare, high + spare, drop, pair.thickness * _SUNK)
         return wide(self.memory, sweep)
 
-    def lowest(self, up: Vector) -> Vector:
-        """Return its lowest point, from its centre."""
-        if self.kinds == (solids.SPHERE,):
-            return up * -self.reach
-        core = Core(self.memory, self.pair.first, self.kinds)
-        return core.support(-up).plus_scaled(up, -core.radius)
-
     def may_reach(self, up: Vector, gap: Real) -> Mask:
         """Say whether a gap above a plane comes within the margin during the step."""
         return self.pair.may_touch(-up, gap)
 
     def may_reach_plane(self, up: Vector, height: Real) -> Mask:
-        """The same for its lowest point, if its centre is so high."""
-        return self.may_reach(up, up.dot(self.lowest(up), height))
+        """Say whether it comes near a plane that its centre is so high above, as its points now move."""
+        assert self.core
+        tilted = up.cross(self.turn)
+        rise = up.dot(self.travel, tilted.dot(self.lever))
+        first, last = (0.0, 0.0) if self.kinds == (solids.SPHERE,) else self.core.depths(up, up + tilted)
+        return height - self.core.radius + lesser(-first, rise - last) <= self.near
+
+    def may_land(self, up: Vector, arm: Vector, gap: Real) -> Mask:
+        """The same for one point."""
+        return gap + lesser(up.dot(self.travel + self.turn.cross(arm + self.lever)), 0.0) <= self.near
 
     def narrowed(self, tree: Tree) -> Tree:
         """Return numbers in the world's type."""

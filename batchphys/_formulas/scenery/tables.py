@@ -7,7 +7,8 @@ heights    those of each terrain above its origin, row by row
 vertices   x, y, z of the obstacles' vertices, in world axes
 coatings   the four coefficients of each obstacle
 triangles  the addresses of three vertices, and of a coating
-creases    the addresses of the six vertices of a `Crease`, and of a coating
+creases    for each edge of each triangle, the addresses of the last three vertices of its `Crease`. They are
+           negative if the edge is flat, or if another triangle has it
 a tree     nodes, each followed by those below it: a box's low and high corners, the address past the last
            node below it, and the address and the stop of its items. Only a leaf has any
 """
@@ -22,8 +23,8 @@ from ..narrow.pair import greater, lesser
 
 TERRAINS, HEIGHTS, MAPS = "terrains", "heights", "maps"
 VERTICES, COATINGS, TRIANGLES, CREASES = "vertices", "coatings", "triangles", "creases"
-TREE_OF = {TRIANGLES: "tree of triangles", CREASES: "tree of creases"}
-ITEM_SIZE = {TRIANGLES: 4, CREASES: 7}
+TREE_OF = {TRIANGLES: "tree of triangles"}
+ITEM_SIZE = {TRIANGLES: 4}
 TERRAIN_SIZE, NODE_SIZE, COATING_SIZE = 20, 9, 4
 # Radians. An edge that bends outwards by less is as good as flat, and only its two faces are touched.
 LEAST_BEND = 2e-4

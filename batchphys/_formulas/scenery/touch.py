@@ -1,24 +1,58 @@
 """All of a part's contact with the scenery in one step, and the last guard against passing through."""
 
+import functools
 import math
+from typing import NamedTuple
 
 from ..._trace.ops import Mask, Real, not_, select, when, where
 from ..algebra import ZERO, Vector
-from ..narrow.pair import lesser
+from ..narrow.pair import greater, lesser
 from .creases import with_creases
-from .faces import first_crossing, with_faces
+from .faces import with_face
 from .facets import Facets
 from .probe import Probe
+from .triangles import Triangle
+from .walk import Site, walk
 
 _SAFE_TRAVEL = 0.5  # of the thickness: a centre that moves less reaches no surface that the part was clear of
 _STUCK = 1.1  # thicknesses: a centre this near a surface was stopped by it before
 
 
+class _Crossing(NamedTuple):
+    share: Real = math.inf  # of the travel
+    normal: Vector = ZERO
+    height: Real = 0.0  # of the centre, at the start
+
+
+def is_near(probe: Probe) -> Mask:
+    """Say whether any triangle is within the part's reach during the step."""
+
+    def consider(triangle: Triangle) -> tuple[tuple[()], Mask]:
+        return (), _within_reach(probe, probe.narrowed(triangle))
+
+    return walk(probe.memory, probe.sweep(), consider, (), lambda *_: (True, False), False)
+
+
+def _within_reach(probe: Probe, triangle: Triangle) -> Mask:
+    ahead = Vector(greater(way.dot(probe.travel), 0.0) for way in triangle.inward)
+    over = functools.reduce(lesser, triangle.insets + ahead) >= -(probe.reach + probe.pair.margin)
+    return over & probe.may_reach(triangle.normal, triangle.height - probe.reach)
+
+
 def with_part(probe: Probe, facets: Facets) -> Facets:
     """Add the part's points. Nothing is looked for beyond the first surface that its centre would meet."""
-    probe = probe.travelling(probe.travel * lesser(_first_crossing(probe)[0], 1.0))
-    facets = with_faces(probe, facets)
-    return when(not_(probe.is_point), lambda: with_creases(probe, facets), facets)
+    probe = probe.travelling(probe.travel * lesser(_first_crossing(probe).share, 1.0)).with_core()
+
+    def consider(triangle: Triangle) -> tuple[Triangle, Mask]:
+        triangle = probe.narrowed(triangle)
+        reaches = functools.partial(probe.may_reach_plane, triangle.normal, triangle.height)
+        return triangle, when(_within_reach(probe, triangle), reaches, False)
+
+    def visit(triangle: Triangle, site: Site, before: Facets) -> tuple[Facets, Mask]:
+        facets = with_face(probe, triangle, site, before)
+        return when(not_(probe.is_point), lambda: with_creases(probe, site, facets), facets), True
+
+    return walk(probe.memory, probe.sweep(), consider, Triangle(), visit, facets)
 
 
 def safe_share(probe: Probe) -> tuple[Real, Vector]:
@@ -38,6 +72,19 @@ def without_approach(velocity: Vector, normal: Vector) -> Vector:
     return velocity.plus_scaled(normal, -lesser(normal.dot(velocity), 0.0))
 
 
-def _first_crossing(probe: Probe) -> tuple[Real, Vector, Real]:
-    is_fast: Mask = probe.travel.length() > probe.pair.thickness * _SAFE_TRAVEL
-    return when(is_fast, lambda: first_crossing(probe), (math.inf, ZERO, 0.0))
+def _first_crossing(probe: Probe) -> _Crossing:
+    """Return where the centre first meets a triangle. A part that moves little is not looked at."""
+
+    def find() -> _Crossing:
+        sweep = probe.sweep(of_centre=True)
+
+        def consider(triangle: Triangle) -> tuple[_Crossing, Mask]:
+            share = triangle.crossing(sweep.travel)
+            return probe.narrowed(_Crossing(share, triangle.normal, triangle.height)), share <= 1
+
+        def visit(crossing: _Crossing, _: Site, first: _Crossing) -> tuple[_Crossing, Mask]:
+            return select(crossing.share < first.share, crossing, first), True
+
+        return walk(probe.memory, sweep, consider, _Crossing(), visit, _Crossing())
+
+    return when(probe.travel.length() > probe.pair.thickness * _SAFE_TRAVEL, find, _Crossing())

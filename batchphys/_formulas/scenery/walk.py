@@ -1,11 +1,11 @@
-"""Visit the triangles, or the creases, that are near a moving box. All lengths here are float64.
+"""Visit the triangles that are near a moving box. All lengths here are float64.
 
-Each lane skips ahead to its next item that is wanted, so the costly visits of different bodies fall together.
+Each lane skips ahead to its next triangle that is wanted, so the costly visits of different bodies fall together.
 """
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..._trace.memory import Memory
@@ -26,12 +26,12 @@ from ..._trace.ops import (
     when,
     where,
 )
-from ..algebra import Vector
+from ..algebra import ZERO, Vector
 from ..narrow.pair import greater, lesser
 from . import tables
-from .tables import CREASES, ITEM_SIZE, NODE_SIZE, TRIANGLES, Coating, Grid
+from .tables import CREASES, ITEM_SIZE, LEAST_BEND, NODE_SIZE, TRIANGLES, Coating, Grid
+from .triangles import Triangle
 
-_PER_CELL = {TRIANGLES: 2.0, CREASES: 3.0}
 _Span = tuple[Real, Real]  # shares of the travel
 _Cursor = tuple[Real, Real, Real, Real]
 
@@ -59,18 +59,17 @@ class Sweep(NamedTuple):
 class _Step(NamedTuple):
     cursor: _Cursor
     goes_on: Mask
-    has_item: Mask
+    has_triangle: Mask
     corners: tuple[Vector, ...]  # from the sweep's position
-    coating: Real
+    name: tuple[Real, Real, Real]  # by which its source finds it again
 
 
 class _Cells:
-    """The cells of one terrain under the sweep. A cursor is a row, a column, its last column and an item."""
+    """The cells of one terrain under the sweep. A cursor is a row, a column, its last column and a half."""
 
-    def __init__(self, grid: Grid, sweep: Sweep, items: str) -> None:
-        self._grid, self._sweep, self._items = grid, sweep, items
+    def __init__(self, grid: Grid, sweep: Sweep) -> None:
+        self._grid, self._sweep = grid, sweep
         self._corner = grid.origin - sweep.position - Vector((0.0, 0.0, sweep.drop))
-        self._last = [count - (2.0 if items == TRIANGLES else 1.0) for count in grid.nodes]
         x, y, _ = grid.origin
         far = Vector((x, y)) + grid.spacing.times(grid.nodes)
         span = sweep.within(Vector((x, y, grid.lowest - sweep.drop)), Vector((*far, grid.highest)))
@@ -81,27 +80,44 @@ class _Cells:
         """Return the cursor at the end of the row before the first."""
         return self._first_row - 1.0, 1.0, 0.0, 0.0
 
-    def place(self, arm: Vector) -> Vector:
-        """Return where a point is on the grid, given from the sweep's position."""
-        return Vector((arm - self._corner)[:2]).over(self._grid.spacing)
-
     def step(self, cursor: _Cursor) -> _Step:
-        """Return the item at a cursor, and the next cursor."""
-        i, j, last, k = cursor
+        """Return the triangle at a cursor, and the next cursor."""
+        i, j, last, half = cursor
         i, j, last = when(j > last, lambda: self._row(i + 1.0), (i, j, last))
-        corners = self._triangle(i, j, k) if self._items == TRIANGLES else self._crease(i, j, k)
-        top = functools.reduce(greater, (x[2] for x in corners[: 3 if self._items == TRIANGLES else 2]))
-        has_item = (j <= last) & (top >= self._sweep.low[2] + lesser(self._sweep.travel[2], 0.0))
-        j, k = select(k + 1.0 < _PER_CELL[self._items], (j, k + 1.0), (j + 1.0, 0.0))
-        k = where(j > last, 0.0, k)
-        return _Step((i, j, last, k), (j <= last) | (i < self._last_row), has_item, corners, 0.0)
+        corners = tuple(map(self._node, _nodes_of(i, j, half)))
+        top = functools.reduce(greater, (corner[2] for corner in corners))
+        has_triangle = (j <= last) & (top >= self._sweep.low[2] + lesser(self._sweep.travel[2], 0.0))
+        later = i, j + half, last, where(j <= last, 1.0 - half, 0.0)
+        return _Step(later, (later[1] <= last) | (i < self._last_row), has_triangle, corners, (i, j, half))
+
+    def coating(self, arm: Vector) -> Coating:
+        """Return the coefficients under a point."""
+        return self._grid.coating(Vector((arm - self._corner)[:2]).over(self._grid.spacing))
+
+    def crease(self, name: tuple[Real, ...], edge: Real) -> tuple[Mask, tuple[Vector, ...]]:
+        """Each inner edge belongs to the triangle in which it runs towards higher nodes."""
+        start, end, far = _from_edge(_nodes_of(*name), edge)
+        a, b, one = map(self._node, (start, end, far))
+        other = self._node_or_none(start + end - far)
+        is_border = not_(abs(other[2]) < math.inf)
+        # The two triangles make a parallelogram, so this is twice the distance between its diagonals.
+        is_bent = abs(a[2] + b[2] - one[2] - other[2]) > lesser(*self._grid.spacing) * (LEAST_BEND * 0.5)
+        is_own = is_border | ((sum(end - start) > 0) & is_bent)
+
+        def onward() -> tuple[Vector, ...]:
+            beyond = (self._node_or_none(x + x - y) for x, y in ((start, end), (end, start)))
+            return tuple(
+                select(abs(x[2]) < math.inf, x, spare) for x, spare in zip(beyond, (b, a), strict=True)
+            )
+
+        return is_own, (a, b, one, select(is_border, one, other), *when(is_own, onward, (b, a)))
 
     def _range(self, axis: int, span: _Span) -> tuple[Real, Real]:
         sweep, scale = self._sweep, 1.0 / self._grid.spacing[axis]
         one, other = (multiply_add(sweep.travel[axis], share, -self._corner[axis]) for share in span)
         first = floor((lesser(one, other) + sweep.low[axis]) * scale)
         last = floor((greater(one, other) + sweep.high[axis]) * scale)
-        return greater(first, 0.0), lesser(last, self._last[axis])
+        return greater(first, 0.0), lesser(last, self._grid.nodes[axis] - 2.0)
 
     def _row(self, i: Real) -> tuple[Real, Real, Real]:
         """Only the columns that the box covers while it is over this row, so a long path costs its length."""
@@ -110,101 +126,138 @@ class _Cells:
         first, last = self._range(1, self._sweep.within(Vector((side,)), Vector((side + spacing,))))
         return i, first, where(i <= self._last_row, last, -1.0)
 
-    def _node(self, i: Real, j: Real) -> Vector:
-        (dx, dy), (x, y, z) = self._grid.spacing, self._corner
-        return Vector((multiply_add(i, dx, x), multiply_add(j, dy, y), self._grid.height(i, j) + z))
+    def _node(self, node: Vector) -> Vector:
+        x, y = (multiply_add(*terms) for terms in zip(node, self._grid.spacing, self._corner, strict=False))
+        return Vector((x, y, self._grid.height(*node) + self._corner[2]))
 
-    def _triangle(self, i: Real, j: Real, k: Real) -> tuple[Vector, ...]:
-        return self._node(i, j), self._node(i + 1.0, j + k), self._node(i + 1.0 - k, j + 1.0)
-
-    def _crease(self, i: Real, j: Real, k: Real) -> tuple[Vector, ...]:
-        """The edge from a node along x, along the diagonal, or along y."""
-
-        def node(di: Real, dj: Real) -> Vector:
-            row, column = i + di, j + dj
-            on_grid = (lesser(row, column) >= 0) & (row <= self._last[0]) & (column <= self._last[1])
-            x, y, z = self._node(row, column)
-            return Vector((x, y, where(on_grid, z, math.nan)))
-
-        di, dj, wing = lesser(2.0 - k, 1.0), lesser(k, 1.0), abs(k - 1.0)
-        a, b = self._node(i, j), node(di, dj)
-        one, other = node(1.0, wing), node(di - 1.0, dj - wing)
-        before, after = node(-di, -dj), node(di * 2.0, dj * 2.0)
-        spares = (one, other), (other, one), (before, b), (after, a)
-        return a, b, *(select(abs(wanted[2]) < math.inf, wanted, spare) for wanted, spare in spares)
+    def _node_or_none(self, node: Vector) -> Vector:
+        on_grid = (lesser(*node) >= 0) & (lesser(*(self._grid.nodes - node)) > 0)
+        x, y, z = self._node(node)
+        return Vector((x, y, where(on_grid, z, math.nan)))
 
 
-def _tree_step(memory: Memory, sweep: Sweep, items: str, cursor: _Cursor) -> _Step:
-    """A cursor is the next node, the next item and the stop of that item's leaf."""
-    end = tables.entries(memory, tables.TREE_OF[items], NODE_SIZE)[6]
-
-    def descend(state: tuple[Real, Real, Real]) -> tuple[tuple[Real, Real, Real], Mask]:
-        node = tables.node_at(memory, items, state[0])
-        enters, leaves = sweep.within(node.low, node.high)
-        address, stop = select(enters <= leaves, (state[0] + float(NODE_SIZE), node.stop), (node.past, 0.0))
-        return (address, node.first, stop), (node.first >= stop) & (address < end)
-
-    node, item, stop = repeat((cursor[1] >= cursor[2]) & (cursor[0] < end), descend, cursor[:3])
-
-    def fetch() -> tuple[tuple[Vector, ...], Real]:
-        corners, coating = tables.item_at(memory, items, item)
-        return tuple(corner - sweep.position for corner in corners), coating
-
-    later = item + float(ITEM_SIZE[items])
-    found = when(item < stop, fetch, _nothing(memory, items)[3:])
-    return _Step((node, later, stop, cursor[3]), (later < stop) | (node < end), item < stop, *found)
+def _nodes_of(i: Real, j: Real, half: Real) -> tuple[Vector, ...]:
+    """Return those of one of a cell's triangles, anticlockwise from above."""
+    return Vector((i, j)), Vector((i + 1.0, j + half)), Vector((i + 1.0 - half, j + 1.0))
 
 
-def _nothing(memory: Memory, items: str) -> _Step:
-    zero = memory.trace.symbol(0.0, WIDE)
-    return _Step((zero,) * 4, False, False, (Vector((zero,) * 3),) * (ITEM_SIZE[items] - 1), zero)
+def _from_edge(corners: Sequence[Tree], edge: Real) -> tuple[Tree, ...]:
+    """Return the start and the end of a triangle's edge, and its third corner."""
+    a, b, c = corners
+    return select(edge < 1, (a, b, c), select(edge < 2, (b, c, a), (c, a, b)))
+
+
+class _Meshes:
+    """The obstacles' triangles near the sweep. A cursor is the next node, and a leaf's next triangle and stop."""
+
+    def __init__(self, memory: Memory, sweep: Sweep) -> None:
+        self._memory, self._sweep = memory, sweep
+        root = tables.node_at(memory, TRIANGLES, None)
+        enters, leaves = sweep.within(root.low, root.high)
+        self._end, self.is_near = root.past, (enters <= leaves) & (root.low[0] < math.inf)
+
+    def step(self, cursor: _Cursor) -> _Step:
+        """Return the triangle at a cursor or after it, and the next cursor."""
+
+        def descend(state: tuple[Real, Real, Real]) -> tuple[tuple[Real, Real, Real], Mask]:
+            node = tables.node_at(self._memory, TRIANGLES, state[0])
+            enters, leaves = self._sweep.within(node.low, node.high)
+            address, stop = select(
+                enters <= leaves, (state[0] + float(NODE_SIZE), node.stop), (node.past, 0.0)
+            )
+            return (address, node.first, stop), (node.first >= stop) & (address < self._end)
+
+        node, item, stop = repeat((cursor[1] >= cursor[2]) & (cursor[0] < self._end), descend, cursor[:3])
+        corners, coating = self._triangle(item)
+        later = item + float(ITEM_SIZE[TRIANGLES])
+        goes_on = (later < stop) | (node < self._end)
+        return _Step(
+            (node, later, stop, cursor[3]), goes_on, item < stop, corners, (item, coating, cursor[3])
+        )
+
+    def coating(self, name: tuple[Real, ...]) -> Coating:
+        """Return a triangle's coefficients."""
+        return Coating(*tables.entries(self._memory, tables.COATINGS, tables.COATING_SIZE, name[1]))
+
+    def crease(self, name: tuple[Real, ...], edge: Real) -> tuple[Mask, tuple[Vector, ...]]:
+        """Return whether an edge is a crease of this triangle's, and its vertices."""
+        place = (name[0] * (3.0 / ITEM_SIZE[TRIANGLES]) + edge) * 3.0
+        addresses = tables.entries(self._memory, CREASES, 3, place)
+
+        def fetch() -> tuple[Vector, ...]:
+            others = (Vector(tables.entries(self._memory, tables.VERTICES, 3, x)) for x in addresses)
+            return *_from_edge(self._triangle(name[0])[0], edge), *(x - self._sweep.position for x in others)
+
+        return addresses[0] >= 0, when(addresses[0] >= 0, fetch, (self._sweep.position,) * 6)
+
+    def _triangle(self, address: Real) -> tuple[tuple[Vector, ...], Real]:
+        corners, coating = tables.item_at(self._memory, TRIANGLES, address)
+        return tuple(corner - self._sweep.position for corner in corners), coating
+
+
+class Site(NamedTuple):
+    """Where a triangle is in the scenery."""
+
+    memory: Memory
+    on_terrain: Mask  # all bodies share this
+    cells: _Cells
+    meshes: _Meshes
+    name: tuple[Real, Real, Real]
+
+    def coating(self, arm: Vector) -> Coating:
+        """Return the coefficients at a point from the sweep's position, in the world's type."""
+        coating = when(
+            self.on_terrain,
+            lambda: self.cells.coating(wide(self.memory, arm)),
+            self.meshes.coating(self.name),
+        )
+        return mapped(lambda x: converted(x, self.memory.trace.dtype), coating)
+
+    def crease(self, edge: Real) -> tuple[Mask, tuple[Vector, ...]]:
+        """Say whether edge 0, 1 or 2 is a crease that this triangle stands for, and return its vertices."""
+        found = when(not_(self.on_terrain), lambda: self.meshes.crease(self.name, edge), (False, (ZERO,) * 6))
+        return when(self.on_terrain, lambda: self.cells.crease(self.name, edge), found)
 
 
 def walk(
     memory: Memory,
     sweep: Sweep,
-    items: str,
-    consider: Callable[[tuple[Vector, ...], Real], tuple[Any, Mask]],
+    consider: Callable[[Triangle], tuple[Any, Mask]],
     blank: Any,
-    visit: Callable[[Any, Callable[[Vector], Coating], Tree], tuple[Tree, Mask]],
+    visit: Callable[[Any, Site, Tree], tuple[Tree, Mask]],
     initial: Tree,
 ) -> Tree:
-    """Run `state, goes_on = visit(item, coating_at, state)` for each item that is wanted.
+    """Run `state, goes_on = visit(item, site, state)` for each triangle that is wanted.
 
-    `consider(corners, sunk)` returns an item of the form and the types of `blank`, and whether it is wanted.
-    `coating_at` takes a point from the sweep's position.
+    `consider(triangle)` returns an item of the form and the types of `blank`, and whether it is wanted.
     """
-    terrains, nothing = tables.terrain_count(memory), _nothing(memory, items)
+    terrains, meshes = tables.terrain_count(memory), _Meshes(memory, sweep)
     finite: Mask = sum(map(abs, leaves(sweep))) < math.inf
+    zeros = wide(memory, (0.0, 0.0, 0.0, 0.0))
+    nothing = _Step(zeros, False, False, (Vector(zeros[:3]),) * 3, zeros[:3])
 
     def of_source(index: Real, state: Tree) -> Tree:
-        on_terrain, grid = index < terrains, Grid(memory, index)
-        cells, sunk = _Cells(grid, sweep, items), where(on_terrain, sweep.sunk, 0.0)
+        on_terrain, cells = index < terrains, _Cells(Grid(memory, index), sweep)
+        sunk = where(on_terrain, sweep.sunk, 0.0)
 
         def seek(before: tuple[Any, ...]) -> tuple[tuple[Any, ...], Mask]:
-            step = when(not_(on_terrain), lambda: _tree_step(memory, sweep, items, before[0]), nothing)
+            step = when(not_(on_terrain), lambda: meshes.step(before[0]), nothing)
             step = when(on_terrain, lambda: cells.step(before[0]), step)
-            item, found = when(step.has_item, lambda: consider(step.corners, sunk), (blank, False))
-            return (step.cursor, step.goes_on, found, item, step.coating), step.goes_on & not_(found)
+            item, found = when(
+                step.has_triangle, lambda: consider(Triangle.of(step.corners, sunk)), (blank, False)
+            )
+            return (step.cursor, step.goes_on, found, item, step.name), step.goes_on & not_(found)
 
-        def one_item(before: tuple[_Cursor, Tree]) -> tuple[tuple[_Cursor, Tree], Mask]:
-            first = before[0], False, False, blank, nothing.coating
-            cursor, goes_on, found, item, address = repeat(finite, seek, first)
-
-            def coating_at(arm: Vector) -> Coating:
-                place = cells.place(Vector(converted(x, WIDE) for x in arm))
-                own = Coating(*tables.entries(memory, tables.COATINGS, tables.COATING_SIZE, address))
-                coating = when(on_terrain, lambda: grid.coating(place), own)
-                return mapped(lambda x: converted(x, memory.trace.dtype), coating)
-
-            state, more = when(found, lambda: visit(item, coating_at, before[1]), (before[1], True))
+        def one(before: tuple[_Cursor, Tree]) -> tuple[tuple[_Cursor, Tree], Mask]:
+            cursor, goes_on, found, item, name = repeat(
+                finite, seek, (before[0], False, False, blank, nothing.name)
+            )
+            site = Site(memory, on_terrain, cells, meshes, name)
+            state, more = when(found, lambda: visit(item, site, before[1]), (before[1], True))
             return (cursor, state), goes_on & more
 
-        root = tables.node_at(memory, items, None)
-        enters, leaves = sweep.within(root.low, root.high)
-        is_near = where(on_terrain, cells.is_near, (enters <= leaves) & (root.low[0] < math.inf))
-        start = mapped(lambda x: memory.trace.symbol(x, WIDE), cells.start())
-        return repeat(finite & is_near, one_item, (select(on_terrain, start, nothing.cursor), state))[1]
+        is_near = finite & where(on_terrain, cells.is_near, meshes.is_near)
+        return repeat(is_near, one, (select(on_terrain, wide(memory, cells.start()), zeros), state))[1]
 
     return count_up(terrains + 1.0, of_source, initial)
 
