@@ -132,7 +132,7 @@ class Rapier:
 
 
 def depths(scene, positions, quaternions):
-    """How far each rock's lowest vertex is under the ground, straight down. The ground is taken as bilinear."""
+    """How far each rock's lowest vertex is under the ground, which is taken as bilinear."""
     corners = positions[:, None] + bp.quaternion.rotate(
         quaternions[:, None], np.array(scene.hulls)[scene.kinds]
     )

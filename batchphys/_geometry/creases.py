@@ -16,7 +16,7 @@ def welded(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 def creases_of(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Return, for each edge of each welded face, the last three vertices of its `Crease`, or -1: (F, 3, 3)."""
+    """Return the last three vertices of the `Crease` at each edge of welded faces, or -1: (F, 3, 3)."""
     count = len(vertices)
     starts, ends, wings = (np.roll(faces, -turn, axis=1).ravel() for turn in range(3))
     keys = np.minimum(starts, ends) * count + np.maximum(starts, ends)

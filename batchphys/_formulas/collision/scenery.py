@@ -1,13 +1,12 @@
 """Where parts meet terrain and obstacles. Each part has one pair for each facet that it may find."""
 
-import functools
-
 from ..._trace.memory import Memory
+from ..._trace.operations import INDEX
 from ..._trace.ops import Real, only_when, when
 from .. import narrow, rotation
 from ..algebra import ZERO, Vector
 from ..scenery import touch
-from ..scenery.facets import MOST_FACETS, NO_FACETS, Facet, is_used
+from ..scenery.facets import MOST_FACETS, Facet, Facets, over_slots
 from ..scenery.probe import Probe
 from .bounds import ALL_KINDS
 from .records import (
@@ -50,11 +49,15 @@ def _probe(memory: Memory) -> Probe:
 
 def meet_scenery(memory: Memory) -> None:
     """Say which of each part's pairs meet, and write their points."""
-    probe = _probe(memory)
-    facets = touch.with_part(probe, NO_FACETS)
-    for facet, pair in zip(facets, indices(memory, SEEKERS, SEEKER_ROWS)[2:], strict=True):
-        only_when(is_used(facet), functools.partial(_write, memory, pair, facet, probe.pair.thickness))
-    memory.write(FOUND, tuple(map(is_used, facets)))
+    probe, facets = _probe(memory), Facets(memory)
+    touch.add_part(probe, facets)
+
+    def write(slot: Real) -> None:
+        facet, pair = facets.at(slot), memory.read(SEEKERS, 2, base=slot, dtype=INDEX)
+        only_when(facet.is_used, lambda: _write(memory, pair, facet, probe.pair.thickness))
+        memory.write(FOUND, (facet.is_used,), base=slot)
+
+    over_slots(memory, write)
 
 
 def guard(memory: Memory) -> None:

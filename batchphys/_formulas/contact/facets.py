@@ -11,7 +11,6 @@ from ..._trace.memory import Memory
 from ..._trace.ops import (
     Mask,
     Real,
-    count_up,
     leaves,
     mapped,
     not_,
@@ -22,7 +21,7 @@ from ..._trace.ops import (
 )
 from ..algebra import ZERO, Matrix, Vector
 from ..narrow.pair import MOST_POINTS, frame_about
-from ..scenery.facets import MOST_FACETS, Facets, is_used
+from ..scenery.facets import MOST_FACETS, Facets, over_slots
 from ..scenery.tables import Coating
 from .plane import APART, Planes, PlaneView, Recollection, Surface, plane_count, surface_at
 from .points import Patch, Solid
@@ -64,10 +63,8 @@ def keep(memory: Memory, facets: Facets, position: Vector, points: int) -> None:
         (_kept_at(memory, x), y.feature(), y.impulses(points)) for x, y in zip(slots, memories, strict=True)
     ]
 
-    def one(slot: Real, _: tuple[()]) -> tuple[()]:
-        facet, memory_now = facets[0], Recollection(memory, plane_count(memory) + slot)
-        for index, other in enumerate(facets[1:], 1):
-            facet = select(slot == float(index), other, facet)
+    def one(slot: Real) -> None:
+        facet, memory_now = facets.at(slot), Recollection(memory, plane_count(memory) + slot)
 
         def write() -> None:
             frame, likeness, chosen = frame_about(facet.normal), _SAME_FACET, last[0]
@@ -82,14 +79,10 @@ def keep(memory: Memory, facets: Facets, position: Vector, points: int) -> None:
             memory_now.remember_feature(where(likeness > _SAME_FACET, _FEATURE, APART))
             memory_now.remember_impulses(_handed_on(chosen[0], chosen[2], kept))
 
-        def clear() -> None:
-            memory.write(FACETS, ZERO, base=slot * float(KEPT_SIZE))
+        memory.write(FACETS, ZERO, base=slot * float(KEPT_SIZE))
+        only_when(facet.is_used, write)
 
-        only_when(is_used(facet), write)
-        only_when(not_(is_used(facet)), clear)
-        return ()
-
-    count_up(memory.trace.symbol(float(MOST_FACETS)), one, ())
+    over_slots(memory, one)
 
 
 def _handed_on(old: Kept, impulses: tuple[Vector, ...], new: Kept) -> tuple[Vector, ...]:
@@ -121,7 +114,7 @@ class PlanesAndFacets(Planes):
     def carry(self, solid: Solid, last_axes: Matrix) -> None:
         """Keep the points as they are at the end of the step, for the next and for the list of contacts."""
 
-        def one(slot: Real, _: tuple[()]) -> tuple[()]:
+        def one(slot: Real) -> None:
             kept = _kept_at(self._memory, slot)
 
             def write() -> None:
@@ -130,9 +123,8 @@ class PlanesAndFacets(Planes):
                 self._memory.write(FACETS, tuple(leaves(arms)), base=slot * float(KEPT_SIZE) + _FIRST_ARM)
 
             only_when(kept.normal.is_nonzero(), write)
-            return ()
 
-        count_up(self._memory.trace.symbol(float(MOST_FACETS)), one, ())
+        over_slots(self._memory, one)
 
 
 class _EitherView(PlaneView):

@@ -7,7 +7,6 @@ from ..columns import TracedColumns
 from ..landing import Landing
 from ..methods.integrator import Integrator
 from ..methods.problem import Problem, Solution
-from ..scenery.facets import NO_FACETS
 from ..transform import Motion
 from . import facets
 from .first_order import FirstOrderStep
@@ -62,7 +61,7 @@ def resolve_contact(
     def touch() -> _Result:
         if not scenery:
             return solve(Planes(memory), of_planes, False)
-        facets.keep(memory, when(near_scenery, scenery.facets, NO_FACETS), start.position, solid.point_count)
+        facets.keep(memory, scenery.facets(near_scenery), start.position, solid.point_count)
         planes = facets.PlanesAndFacets(memory, rotation.matrix(start.quaternion))
         nearby = count_near(planes)
         solved, *others = solve(planes, nearby, nearby > of_planes)

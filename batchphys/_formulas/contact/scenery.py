@@ -6,14 +6,14 @@ A part is its kind and its hull, and within a compound of scale 1 its position, 
 
 from collections.abc import Callable
 
-from ..._trace.ops import Mask, Real, Tree, equal, repeat, select, when
+from ..._trace.ops import Mask, Real, Tree, equal, only_when, repeat, select, when
 from .. import rotation, solids
 from ..algebra import ZERO, Vector
 from ..columns import TracedColumns
 from ..methods.problem import Problem
 from ..narrow.pair import Part
 from ..scenery import touch
-from ..scenery.facets import NO_FACETS, Facets
+from ..scenery.facets import Facets
 from ..scenery.probe import Probe
 from ..transform import Motion
 from .manifold import ContactOptions
@@ -38,9 +38,16 @@ class Scenery:
         """Say whether it may meet anything."""
         return self._over_parts(self._travel, lambda probe, near: near | touch.is_near(probe), False)
 
-    def facets(self) -> Facets:
+    def facets(self, is_near: Mask) -> Facets:
         """Return where."""
-        return self._over_parts(self._travel, touch.with_part, NO_FACETS)
+        found = Facets(self._columns.memory)
+
+        def visit(probe: Probe, _: tuple[()]) -> tuple[()]:
+            touch.add_part(probe, found)
+            return ()
+
+        only_when(is_near, lambda: self._over_parts(self._travel, visit, ()))
+        return found
 
     def guarded(self, end: Motion) -> Motion:
         """Return the end of the step, short of any surface that the way there goes through."""

@@ -1,7 +1,7 @@
 """The vertices of a small hull, kept at hand in world axes.
 
-A part asks for its lowest point some dozens of times in a step. Looking at all of a few vertices, in step with
-the other lanes, is then several times faster than a walk over the hull's links.
+A part asks for its lowest point some dozens of times in a step. Looking at all of a few vertices, in step
+with the other lanes, is then several times faster than a walk over the hull's links.
 """
 
 import math

@@ -7,16 +7,18 @@ meet a face or another crease first, and the false normal would be a bump.
 import functools
 from typing import NamedTuple
 
-from ..._trace.ops import Mask, Real, any_of, copysign, count_up, not_, when
+from ..._trace.ops import Mask, Real, any_of, copysign, count_up, not_, only_when, when, where
 from .. import rotation, solids
 from ..algebra import ZERO, Vector
 from ..narrow.balls import ball_and_line, nearest_on_line
 from ..narrow.convex import any_cores
 from ..narrow.cores import Core
 from ..narrow.pair import MOST_POINTS, UP, Manifold, Part, direction, frame_about, greater, lesser, lone
-from .facets import Facets, with_points
+from .facets import Facets
 from .probe import Probe
-from .walk import Site, wide
+from .tables import LEAST_BEND
+from .triangles import Triangle
+from .walk import Site, from_edge, wide
 
 _LEAN = 2e-3  # radians by which a normal may lean the wrong way; the search finds one to about this
 _TRIMMED_AT = 1.5  # reaches; a longer line would only cost precision
@@ -57,30 +59,39 @@ class Crease(NamedTuple):
         return not_(any_of((*rises, before & (tilt < -_LEAN), after & (tilt > _LEAN))))
 
 
-def with_creases(probe: Probe, site: Site, facets: Facets) -> Facets:
+def add_creases(probe: Probe, triangle: Triangle, site: Site, facets: Facets) -> None:
     """Add the points that touch the creases of one triangle."""
     travel, trimmed_at = wide(probe.memory, (probe.travel, probe.reach * _TRIMMED_AT + probe.pair.margin))
+    has_corners = solids.is_kind(probe.pair.first.kind, probe.kinds, solids.BOX, solids.MESH)
+    tilt = where(has_corners, triangle.normal.cross(probe.turn).length(), 0.0)
 
-    def of_edge(edge: Real, facets: Facets) -> Facets:
-        is_crease, corners = site.crease(edge)
+    def of_edge(edge: Real, _: tuple[()]) -> tuple[()]:
+        def is_sharp(wing: Vector) -> Mask:
+            """A tumbling body strikes with its corners. A step cannot resolve a bend below its own turn."""
+            wing = probe.narrowed(wing)
+            width = -from_edge(triangle.inward, edge)[0].dot(wing)
+            least = greater(tilt * lesser(width / probe.reach, 1.0), LEAST_BEND)
+            return abs(triangle.normal.dot(wing)) > width * least
 
-        def consider() -> tuple[Crease, Mask]:
+        is_crease, corners = site.crease(edge, is_sharp)
+
+        def consider() -> None:
             crease = probe.narrowed(Crease.of(corners, travel, trimmed_at))
-            return crease, _is_in_the_way(probe, crease)
+            only_when(_is_in_the_way(probe, crease), lambda: _add_crease(probe, crease, site, facets))
 
-        crease, wanted = when(is_crease, consider, (Crease(), False))
+        only_when(is_crease, consider)
+        return ()
 
-        def visit() -> Facets:
-            towards, arms, gaps, shift = _manifold(probe, crease)
+    count_up(wide(probe.memory, 3.0), of_edge, ())
 
-            def add() -> Facets:
-                return with_points(probe, facets, -towards, arms, gaps, site.coating(arms[0] - shift))
 
-            return when(probe.may_reach(-towards, gaps[0]) & crease.allows(-towards), add, facets)
-
-        return when(wanted, visit, facets)
-
-    return count_up(wide(probe.memory, 3.0), of_edge, facets)
+def _add_crease(probe: Probe, crease: Crease, site: Site, facets: Facets) -> None:
+    towards, arms, gaps, shift = _manifold(probe, crease)
+    lands = any_of(probe.may_land(-towards, arm, gap) for arm, gap in zip(arms, gaps, strict=True))
+    only_when(
+        lands & crease.allows(-towards),
+        lambda: facets.add(probe, -towards, arms, gaps, site.coating(arms[0] - shift)),
+    )
 
 
 def _is_in_the_way(probe: Probe, crease: Crease) -> Mask:

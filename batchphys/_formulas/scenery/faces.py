@@ -7,11 +7,11 @@ import functools
 import math
 from typing import NamedTuple
 
-from ..._trace.ops import Mask, Real, any_of, select, when, where
+from ..._trace.ops import Mask, Real, any_of, only_when, select, when, where
 from ..algebra import ZERO, Vector
 from ..contact.points import Solid
-from ..narrow.pair import frame_about, greater
-from .facets import Facets, with_points
+from ..narrow.pair import frame_about, greater, lesser
+from .facets import Facets
 from .probe import Probe
 from .tables import LEAST_BEND
 from .triangles import Triangle
@@ -23,29 +23,24 @@ class _Point(NamedTuple):
     gap: Real = math.inf
 
 
-def with_face(probe: Probe, triangle: Triangle, site: Site, facets: Facets) -> Facets:
+def add_face(probe: Probe, triangle: Triangle, site: Site, facets: Facets) -> None:
     """Add the points that are over a triangle when they reach its plane."""
     assert probe.core
-    blank = (_Point(),) * _point_count(probe)
-    points, has_more = when(probe.core.has_few, lambda: _of_corners(probe, triangle), (blank, True))
+    blank = (_Point(),) * _solid(probe).point_count
+    points, has_more = when(probe.core.has_few, lambda: _of_corners(probe, triangle, blank), (blank, True))
     points = when(has_more, lambda: _of_patch(probe, triangle), points)
-    first = functools.reduce(lambda one, other: select(other.gap < one.gap, other, one), points)
 
-    def add() -> Facets:
+    def add() -> None:
+        first = functools.reduce(lambda one, other: select(other.gap < one.gap, other, one), points)
         arms, gaps = zip(*points, strict=True)
-        coating = site.coating(_landing(probe, triangle, *first)[1])
-        return with_points(probe, facets, triangle.normal, arms, gaps, coating)
+        facets.add(probe, triangle.normal, arms, gaps, site.coating(_landing(probe, triangle, *first)[1]))
 
-    return when(any_of(probe.may_land(triangle.normal, *point) for point in points), add, facets)
+    only_when(any_of(probe.may_land(triangle.normal, *point) for point in points), add)
 
 
 def _solid(probe: Probe) -> Solid:
     kind, sizes, mesh, _ = probe.pair.first
     return Solid(probe.memory, kind, sizes, mesh, probe.kinds)
-
-
-def _point_count(probe: Probe) -> int:
-    return _solid(probe).point_count
 
 
 def _of_patch(probe: Probe, triangle: Triangle) -> tuple[_Point, ...]:
@@ -57,25 +52,31 @@ def _of_patch(probe: Probe, triangle: Triangle) -> tuple[_Point, ...]:
     return tuple(points)
 
 
-def _of_corners(probe: Probe, triangle: Triangle) -> tuple[tuple[_Point, ...], Mask]:
+def _of_corners(
+    probe: Probe, triangle: Triangle, none: tuple[_Point, ...]
+) -> tuple[tuple[_Point, ...], Mask]:
     """Return the lowest corners that land. If more than those are level, a patch makes a better choice."""
     core = probe.core
     assert core
-    within = probe.pair.margin + probe.travel.length()
+    up = triangle.normal
+    tilted = up.cross(probe.turn)
+    rise = up.dot(probe.travel, tilted.dot(probe.lever))
+    # A hit elsewhere may send a corner down about as fast as the body came.
+    within = probe.near + greater(-rise, 0.0)
 
     def visit(index: Real, corner: Vector, lowest: tuple[_Point, ...]) -> tuple[_Point, ...]:
         gap = triangle.normal.dot(corner, triangle.height)
 
         def insert() -> tuple[_Point, ...]:
-            new, points = _Point(corner, gap), list(lowest)
+            lands = _landing(probe, triangle, corner, gap)[0] & (index < core.count)
+            new, points = _Point(corner, where(lands, gap, math.inf)), list(lowest)
             for place, old in enumerate(points):
                 points[place], new = select(new.gap < old.gap, (new, old), (old, new))
             return tuple(points)
 
-        low = (gap <= within) & (index < core.count)
-        return when(when(low, lambda: _landing(probe, triangle, corner, gap)[0], False), insert, lowest)
+        return when(gap + lesser(tilted.dot(corner), 0.0) <= within, insert, lowest)
 
-    points = core.over_corners(visit, (_Point(),) * _point_count(probe))
+    points = core.over_corners(visit, none)
     return points, points[-1].gap - points[0].gap <= probe.near
 
 

@@ -2,10 +2,12 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..._trace.ops import Mask, Real, any_of, not_, select, when, where
+from ..._trace.memory import Memory
+from ..._trace.nodes import Scratch
+from ..._trace.ops import Mask, Real, any_of, count_up, leaves, mapped, not_, only_when, select, when, where
 from ..algebra import ZERO, Vector
 from ..narrow.pair import MOST_POINTS, frame_about, lesser
 from ..narrow.reduction import Spot, deepest, four_of
@@ -19,57 +21,98 @@ _COPLANAR = 2 * LEAST_BEND  # radians
 class Facet(NamedTuple):
     """Up to four points of a body that share a normal. All is in world axes."""
 
-    normal: Vector = ZERO  # towards the body; zero if the facet is not used
-    arms: tuple[Vector, ...] = (ZERO,) * MOST_POINTS  # from its centre of mass. They go round the patch
+    normal: Vector = ZERO  # towards the body
     gaps: Vector = Vector((math.inf,) * MOST_POINTS)  # the least first; infinite if not used
+    arms: tuple[Vector, ...] = (ZERO,) * MOST_POINTS  # from its centre of mass. They go round the patch
     coating: Coating = Coating()
 
+    @property
+    def is_used(self) -> Mask:
+        """Whether it has a point. If not, the rest of it means nothing."""
+        return self.gaps[0] < math.inf
 
-Facets = tuple[Facet, ...]
-NO_FACETS = (Facet(),) * MOST_FACETS
+
+_SIZE = len(leaves(Facet()))
+_ROWS = Scratch("facets found", _SIZE * MOST_FACETS)
 
 
-def with_points(
-    probe: Probe,
-    facets: Facets,
-    normal: Vector,
-    arms: Sequence[Vector],
-    gaps: Sequence[Real],
-    coating: Coating,
-) -> Facets:
-    """Add points to the facet of that normal, or in place of the least urgent facet if they are more so."""
+def over_slots(memory: Memory, visit: Callable[[Real], object]) -> None:
+    """Call `visit(slot)` for the place of each facet."""
+    count_up(memory.trace.symbol(float(MOST_FACETS)), lambda slot, _: (visit(slot), ())[1], ())
 
-    def urgency(normal: Vector, gap: Real) -> Real:
-        return -(gap + lesser(normal.dot(probe.travel), 0.0))
 
-    chosen, old, least = -1.0, Facet(), urgency(normal, functools.reduce(lesser, gaps))
-    for index, facet in enumerate(facets):
-        apart = facet.normal - normal
-        differs = any_of(x != y for x, y in zip(facet.coating, coating, strict=True))
-        joins = (apart.dot(apart) < _COPLANAR**2) & not_(differs)
-        own = urgency(facet.normal, facet.gaps[0])
-        chosen = where(joins | (own < least), float(index), chosen)
-        least, old = where(joins, -math.inf, lesser(own, least)), select(joins, facet, old)
+class Facets:
+    """Those found so far, which are none at first. Making one replaces the last."""
 
-    normal = select(old.gaps[0] < math.inf, old.normal, normal)
-    frame = frame_about(normal)
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        for slot in range(MOST_FACETS):
+            memory.write(_ROWS, (*ZERO, math.inf), base=self._place(float(slot)))
 
-    def spots(arms: Sequence[Vector], gaps: Sequence[Real]) -> tuple[Spot, ...]:
-        return tuple(Spot._make((*(frame @ arm), gap)) for arm, gap in zip(arms, gaps, strict=True))
+    def at(self, slot: Real) -> Facet:
+        """Return one. All bodies share the `slot`."""
+        rows = iter(self._memory.read_rows(_ROWS, _SIZE, base=self._place(slot)))
+        return mapped(lambda _: next(rows), Facet())
 
-    earlier = when(old.gaps[0] < math.inf, lambda: spots(old.arms, old.gaps), spots(*Facet()[1:3]))
-    every = earlier + spots([arm + probe.lever for arm in arms], gaps)
+    def add(
+        self, probe: Probe, normal: Vector, arms: Sequence[Vector], gaps: Sequence[Real], coating: Coating
+    ) -> None:
+        """Add points to the facet of that normal, or in place of the least urgent one if they are more so."""
+
+        def urgency(normal: Vector, gap: Real) -> Real:
+            return -(gap + lesser(normal.dot(probe.travel), 0.0))
+
+        chosen, joined, least = -1.0, False, urgency(normal, functools.reduce(lesser, gaps))
+        for slot in map(float, range(MOST_FACETS)):
+            facet = self.at(slot)
+            apart, differs = (
+                facet.normal - normal,
+                any_of(x != y for x, y in zip(facet.coating, coating, strict=True)),
+            )
+            joins, own = (
+                (apart.dot(apart) < _COPLANAR**2) & not_(differs),
+                urgency(facet.normal, facet.gaps[0]),
+            )
+            chosen, joined = where(joins | (own < least), slot, chosen), joined | joins
+            least = where(joins, -math.inf, lesser(own, least))
+
+        arms = [arm + probe.lever for arm in arms]
+        lone = Facet(normal, Vector((gaps[0], *Facet().gaps[1:])), (arms[0],) * MOST_POINTS, coating)
+
+        def merged() -> Facet:
+            def earlier() -> Facet:
+                return functools.reduce(
+                    lambda x, slot: select(chosen == slot, self.at(slot), x),
+                    map(float, range(1, MOST_FACETS)),
+                    self.at(0.0),
+                )
+
+            return _merged(probe, when(joined, earlier, Facet(normal, coating=coating)), arms, gaps)
+
+        new = when(any_of((joined, *(gap < math.inf for gap in gaps[1:]))), merged, lone)
+
+        def write(slot: Real) -> None:
+            only_when(
+                chosen == slot, lambda: self._memory.write(_ROWS, tuple(leaves(new)), base=self._place(slot))
+            )
+
+        over_slots(self._memory, write)
+
+    def _place(self, slot: Real) -> Real:
+        return self._memory.trace.symbol(slot * float(_SIZE))
+
+
+def _merged(probe: Probe, old: Facet, arms: Sequence[Vector], gaps: Sequence[Real]) -> Facet:
+    frame = frame_about(old.normal)
+    spots = [
+        Spot._make((*(frame @ arm), gap))
+        for arm, gap in zip((*old.arms, *arms), (*old.gaps, *gaps), strict=True)
+    ]
     first, far, third, fourth = four_of(
-        probe.pair, deepest(every), every, probe.pair.margin + probe.travel.length()
+        probe.pair, deepest(spots), spots, probe.pair.margin + probe.travel.length()
     )
     # Opposite corners are not neighbours. Of only two points, the second comes second.
     ordered = first, *select(third.gap < math.inf, (third, far), (far, third)), fourth
-    new = Facet(
-        normal, tuple(frame.T @ Vector(x[:3]) for x in ordered), Vector(x.gap for x in ordered), coating
+    return old._replace(
+        gaps=Vector(x.gap for x in ordered), arms=tuple(frame.T @ Vector(x[:3]) for x in ordered)
     )
-    return tuple(select(chosen == float(index), new, facet) for index, facet in enumerate(facets))
-
-
-def is_used(facet: Facet) -> Mask:
-    """Say whether it has a point."""
-    return facet.gaps[0] < math.inf

@@ -4,11 +4,11 @@ import functools
 import math
 from typing import NamedTuple
 
-from ..._trace.ops import Mask, Real, not_, select, when, where
+from ..._trace.ops import Mask, Real, not_, only_when, select, when, where
 from ..algebra import ZERO, Vector
 from ..narrow.pair import greater, lesser
-from .creases import with_creases
-from .faces import with_face
+from .creases import add_creases
+from .faces import add_face
 from .facets import Facets
 from .probe import Probe
 from .triangles import Triangle
@@ -39,7 +39,7 @@ def _within_reach(probe: Probe, triangle: Triangle) -> Mask:
     return over & probe.may_reach(triangle.normal, triangle.height - probe.reach)
 
 
-def with_part(probe: Probe, facets: Facets) -> Facets:
+def add_part(probe: Probe, facets: Facets) -> None:
     """Add the part's points. Nothing is looked for beyond the first surface that its centre would meet."""
     probe = probe.travelling(probe.travel * lesser(_first_crossing(probe).share, 1.0)).with_core()
 
@@ -48,11 +48,12 @@ def with_part(probe: Probe, facets: Facets) -> Facets:
         reaches = functools.partial(probe.may_reach_plane, triangle.normal, triangle.height)
         return triangle, when(_within_reach(probe, triangle), reaches, False)
 
-    def visit(triangle: Triangle, site: Site, before: Facets) -> tuple[Facets, Mask]:
-        facets = with_face(probe, triangle, site, before)
-        return when(not_(probe.is_point), lambda: with_creases(probe, site, facets), facets), True
+    def visit(triangle: Triangle, site: Site, _: tuple[()]) -> tuple[tuple[()], Mask]:
+        add_face(probe, triangle, site, facets)
+        only_when(not_(probe.is_point), lambda: add_creases(probe, triangle, site, facets))
+        return (), True
 
-    return walk(probe.memory, probe.sweep(), consider, Triangle(), visit, facets)
+    walk(probe.memory, probe.sweep(), consider, Triangle(), visit, ())
 
 
 def safe_share(probe: Probe) -> tuple[Real, Vector]:

@@ -1,6 +1,6 @@
 """Visit the triangles that are near a moving box. All lengths here are float64.
 
-Each lane skips ahead to its next triangle that is wanted, so the costly visits of different bodies fall together.
+Each lane skips ahead to the next that it wants, so the costly visits of different bodies fall together.
 """
 
 import functools
@@ -29,11 +29,13 @@ from ..._trace.ops import (
 from ..algebra import ZERO, Vector
 from ..narrow.pair import greater, lesser
 from . import tables
-from .tables import CREASES, ITEM_SIZE, LEAST_BEND, NODE_SIZE, TRIANGLES, Coating, Grid
+from .tables import CREASES, ITEM_SIZE, NODE_SIZE, TRIANGLES, Coating, Grid
 from .triangles import Triangle
 
 _Span = tuple[Real, Real]  # shares of the travel
 _Cursor = tuple[Real, Real, Real, Real]
+_Crease = tuple[Mask, tuple[Vector, ...]]  # whether an edge is one, and the six vertices of a `Crease`
+_Test = Callable[[Vector], Mask]  # of the way from an edge to the far corner of the triangle beyond it
 
 
 class Sweep(NamedTuple):
@@ -94,17 +96,15 @@ class _Cells:
         """Return the coefficients under a point."""
         return self._grid.coating(Vector((arm - self._corner)[:2]).over(self._grid.spacing))
 
-    def crease(self, name: tuple[Real, ...], edge: Real) -> tuple[Mask, tuple[Vector, ...]]:
+    def crease(self, name: tuple[Real, ...], edge: Real, is_sharp: _Test) -> _Crease:
         """Each inner edge belongs to the triangle in which it runs towards higher nodes."""
-        start, end, far = _from_edge(_nodes_of(*name), edge)
+        start, end, far = from_edge(_nodes_of(*name), edge)
         a, b, one = map(self._node, (start, end, far))
         other = self._node_or_none(start + end - far)
         is_border = not_(abs(other[2]) < math.inf)
-        # The two triangles make a parallelogram, so this is twice the distance between its diagonals.
-        is_bent = abs(a[2] + b[2] - one[2] - other[2]) > lesser(*self._grid.spacing) * (LEAST_BEND * 0.5)
-        is_own = is_border | ((sum(end - start) > 0) & is_bent)
+        is_own = is_border | ((sum(end - start) > 0) & is_sharp(other - a))
 
-        def onward() -> tuple[Vector, ...]:
+        def onward() -> Any:
             beyond = (self._node_or_none(x + x - y) for x, y in ((start, end), (end, start)))
             return tuple(
                 select(abs(x[2]) < math.inf, x, spare) for x, spare in zip(beyond, (b, a), strict=True)
@@ -141,14 +141,14 @@ def _nodes_of(i: Real, j: Real, half: Real) -> tuple[Vector, ...]:
     return Vector((i, j)), Vector((i + 1.0, j + half)), Vector((i + 1.0 - half, j + 1.0))
 
 
-def _from_edge(corners: Sequence[Tree], edge: Real) -> tuple[Tree, ...]:
+def from_edge(corners: Sequence[Tree], edge: Real) -> tuple[Tree, ...]:
     """Return the start and the end of a triangle's edge, and its third corner."""
     a, b, c = corners
     return select(edge < 1, (a, b, c), select(edge < 2, (b, c, a), (c, a, b)))
 
 
 class _Meshes:
-    """The obstacles' triangles near the sweep. A cursor is the next node, and a leaf's next triangle and stop."""
+    """The obstacles near the sweep. A cursor is the next node, and a leaf's next triangle and stop."""
 
     def __init__(self, memory: Memory, sweep: Sweep) -> None:
         self._memory, self._sweep = memory, sweep
@@ -179,16 +179,17 @@ class _Meshes:
         """Return a triangle's coefficients."""
         return Coating(*tables.entries(self._memory, tables.COATINGS, tables.COATING_SIZE, name[1]))
 
-    def crease(self, name: tuple[Real, ...], edge: Real) -> tuple[Mask, tuple[Vector, ...]]:
+    def crease(self, name: tuple[Real, ...], edge: Real, is_sharp: _Test) -> _Crease:
         """Return whether an edge is a crease of this triangle's, and its vertices."""
         place = (name[0] * (3.0 / ITEM_SIZE[TRIANGLES]) + edge) * 3.0
         addresses = tables.entries(self._memory, CREASES, 3, place)
 
         def fetch() -> tuple[Vector, ...]:
             others = (Vector(tables.entries(self._memory, tables.VERTICES, 3, x)) for x in addresses)
-            return *_from_edge(self._triangle(name[0])[0], edge), *(x - self._sweep.position for x in others)
+            return *from_edge(self._triangle(name[0])[0], edge), *(x - self._sweep.position for x in others)
 
-        return addresses[0] >= 0, when(addresses[0] >= 0, fetch, (self._sweep.position,) * 6)
+        corners = when(addresses[0] >= 0, fetch, (self._sweep.position,) * 6)
+        return (addresses[0] >= 0) & is_sharp(corners[3] - corners[0]), corners
 
     def _triangle(self, address: Real) -> tuple[tuple[Vector, ...], Real]:
         corners, coating = tables.item_at(self._memory, TRIANGLES, address)
@@ -213,10 +214,12 @@ class Site(NamedTuple):
         )
         return mapped(lambda x: converted(x, self.memory.trace.dtype), coating)
 
-    def crease(self, edge: Real) -> tuple[Mask, tuple[Vector, ...]]:
+    def crease(self, edge: Real, is_sharp: _Test) -> _Crease:
         """Say whether edge 0, 1 or 2 is a crease that this triangle stands for, and return its vertices."""
-        found = when(not_(self.on_terrain), lambda: self.meshes.crease(self.name, edge), (False, (ZERO,) * 6))
-        return when(self.on_terrain, lambda: self.cells.crease(self.name, edge), found)
+        found: _Crease = when(
+            not_(self.on_terrain), lambda: self.meshes.crease(self.name, edge, is_sharp), (False, (ZERO,) * 6)
+        )
+        return when(self.on_terrain, lambda: self.cells.crease(self.name, edge, is_sharp), found)
 
 
 def walk(
