@@ -10,6 +10,7 @@ from .._trace.ops import Mask, Real, Tree, any_of, equal, when
 from .algebra import Vector
 
 POINT, SPHERE, BOX, CAPSULE, CYLINDER, CONE, MESH = range(7)  # files hold these numbers
+WITH_CORNERS = BOX, MESH
 
 
 def is_kind(kind: Real, kinds: tuple[int, ...], *wanted: int) -> Mask:

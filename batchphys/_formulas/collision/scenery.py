@@ -27,7 +27,7 @@ from .records import (
 
 SEEKERS = "seekers"  # rows of indices: a part, its body, and its pairs
 SEEKER_ROWS = 2 + MOST_FACETS
-FOUND, STOPS = "facets found", "stops"  # a mask for each of those pairs; and what `safe_share` returns
+FOUND, STOPS = "facets met", "stops"  # a mask for each of those pairs; and what `safe_share` returns
 
 
 def _write(memory: Memory, pair: Real, facet: Facet, thickness: Real) -> None:

@@ -12,16 +12,12 @@ from ..columns import TracedColumns
 from ..methods.integrator import Integrator
 from ..transform import Motion
 from . import solver
+from .effort import Effort
 from .impact import Arrival, Impact
 from .plane import AFTER_IMPACT, APART, LARGEST_FRICTION, Planes, PlaneView
 from .points import Patch, Solid
 from .solver import AXES, Contact, Friction, Mobility, Twist
 
-_MOST_SWEEPS = 16.0  # a warm start needs one or two; an impact may use them all
-# Between several planes the balance is harder to find, and is best sought in many short turns.
-_MOST_ROUNDS, _SWEEPS_PER_ROUND = 64.0, 4.0
-# On rough ground that is the usual case. What so few leave is made up in the next steps, from a warm start.
-_ROUNDS_ON_SCENERY = 4.0
 # Half a step's change in a point's arm, as a share of the reach, or in the spin, as a share of itself. Past
 # this the step cannot follow the point, and aiming for the middle of the step could add energy.
 _MOST_FOLLOWED = 0.25
@@ -55,7 +51,7 @@ class Surroundings(NamedTuple):
     extent: Real  # of the shape and its path
     is_near: Callable[[PlaneView], Mask]
     near_several: Mask
-    has_facets: Mask
+    effort: Effort
 
 
 class Midway(NamedTuple):
@@ -252,9 +248,7 @@ class Manifold:
             unsettled = around.near_several & solver.is_unsettled(
                 outcome.change, outcome.load, outcome.motion
             )
-            return (outcome, rounds + 1.0), unsettled & (
-                rounds < where(around.has_facets, _ROUNDS_ON_SCENERY, _MOST_ROUNDS)
-            )
+            return (outcome, rounds + 1.0), unsettled & (rounds < around.effort.rounds)
 
         return repeat(around.h > 0, one_round, (Outcome(motion), 1.0))[0]
 
@@ -269,7 +263,7 @@ class Manifold:
             contact.enabled & ((contact.directions[2].dot(entering) < target) | (impulse[2] > 0))
             for contact, target, impulse in zip(contacts, targets, before[1:], strict=True)
         )
-        sweeps = where(pressed, where(self._around.near_several, _SWEEPS_PER_ROUND, _MOST_SWEEPS), 0.0)
+        sweeps = where(pressed, self._around.effort.sweeps, 0.0)
         leaving, after = solver.solve(
             contacts, targets, mobility, self._friction(plane), entering, before, sweeps, reach
         )

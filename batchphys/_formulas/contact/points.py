@@ -26,8 +26,6 @@ from .hull import Hull
 
 MOST_POINTS = 5
 _POINTS_OF = {solids.POINT: 1, solids.SPHERE: 1, solids.CAPSULE: 2, solids.MESH: 5}  # the others have four
-_OF_BALLS = (solids.POINT, solids.SPHERE, solids.CAPSULE)
-_ROUND = (*_OF_BALLS, solids.CYLINDER, solids.CONE)
 _DOWN = Vector((0.0, 0.0, -1.0))
 _FACE_BIAS = (1, 1.001, 1.002)  # keeps the choice of face steady for a box that rests at exactly 45 degrees
 _LEVEL_TILT = 1e-8  # the squared sine below which rounding decides which point of a rim is lowest
@@ -53,6 +51,7 @@ class Solid:
         self._kinds, self._kind, self._sizes = kinds, kind, sizes
         self._hull = Hull(memory, mesh) if solids.MESH in kinds else None
         self.is_hull = solids.MESH in kinds and (len(kinds) == 1 or equal(self._kind, float(solids.MESH)))
+        self.has_corners = solids.is_kind(kind, kinds, *solids.WITH_CORNERS)
         self.point_count = max(_POINTS_OF.get(kind, 4) for kind in kinds)
         self.reach = solids.by_kind(kind, kinds, self._reach, 0.0)  # no point is further from the centre
 
@@ -93,7 +92,7 @@ class Solid:
         Corners turn with the body. A round shape rolls under its points: they follow only its axis, and stay
         straight under the centres of its balls.
         """
-        is_round, has_balls = (solids.is_kind(self._kind, self._kinds, *x) for x in (_ROUND, _OF_BALLS))
+        has_balls = solids.is_kind(self._kind, self._kinds, solids.POINT, solids.SPHERE, solids.CAPSULE)
         up = _DOWN * where(has_balls, -self._sizes[0], 0.0)
 
         def rolled() -> tuple[Vector, ...]:
@@ -109,7 +108,7 @@ class Solid:
             )
 
         turn = after.times(before.T)
-        return when(is_round, rolled, tuple(turn @ arm for arm in arms))
+        return when(not_(self.has_corners), rolled, tuple(turn @ arm for arm in arms))
 
     def _reach(self, kind: int) -> Real:
         if kind == solids.MESH:

@@ -9,6 +9,7 @@ from ..methods.integrator import Integrator
 from ..methods.problem import Problem, Solution
 from ..transform import Motion
 from . import facets
+from .effort import TUMBLING_TURN, effort_for
 from .first_order import FirstOrderStep
 from .impact import Impact
 from .manifold import ContactOptions, Surroundings
@@ -53,10 +54,10 @@ def resolve_contact(
     def solve(planes: Planes, nearby: Real, has_facets: Mask) -> _Result:
         impact = Impact(problem, end, options.integrator.velocity_lag)
         extent = solid.reach + end.velocity.length() * problem.h
+        tumbles = solid.has_corners & (end.spin.length() * problem.h > TUMBLING_TURN)
+        effort = effort_for(nearby > 1, has_facets, tumbles)
         shared = problem.body, solid, impact, problem.h, extent, is_near
-        return kind(
-            Surroundings(columns, options, planes, *shared, nearby > 1, has_facets), problem, free
-        ).run()
+        return kind(Surroundings(columns, options, planes, *shared, nearby > 1, effort), problem, free).run()
 
     def touch() -> _Result:
         if not scenery:

@@ -21,6 +21,9 @@ from .triangles import Triangle
 from .walk import Site, from_edge, wide
 
 _LEAN = 2e-3  # radians by which a normal may lean the wrong way; the search finds one to about this
+# A tumbling body strikes with its corners, so creases that bend by less than this many steps' turn are passed
+# over. One of those reaches into it by no more than a corner moves in half a step.
+_UNRESOLVED_BEND = 2.0
 _TRIMMED_AT = 1.5  # reaches; a longer line would only cost precision
 
 
@@ -62,12 +65,10 @@ class Crease(NamedTuple):
 def add_creases(probe: Probe, triangle: Triangle, site: Site, facets: Facets) -> None:
     """Add the points that touch the creases of one triangle."""
     travel, trimmed_at = wide(probe.memory, (probe.travel, probe.reach * _TRIMMED_AT + probe.pair.margin))
-    has_corners = solids.is_kind(probe.pair.first.kind, probe.kinds, solids.BOX, solids.MESH)
-    tilt = where(has_corners, triangle.normal.cross(probe.turn).length(), 0.0)
+    tilt = where(probe.has_corners, triangle.normal.cross(probe.turn).length() * _UNRESOLVED_BEND, 0.0)
 
     def of_edge(edge: Real, _: tuple[()]) -> tuple[()]:
         def is_sharp(wing: Vector) -> Mask:
-            """A tumbling body strikes with its corners. A step cannot resolve a bend below its own turn."""
             wing = probe.narrowed(wing)
             width = -from_edge(triangle.inward, edge)[0].dot(wing)
             least = greater(tilt * lesser(width / probe.reach, 1.0), LEAST_BEND)

@@ -76,7 +76,7 @@ class Facets:
             chosen, joined = where(joins | (own < least), slot, chosen), joined | joins
             least = where(joins, -math.inf, lesser(own, least))
 
-        arms = [arm + probe.lever for arm in arms]
+        arms = [probe.midway(arm) for arm in arms]
         lone = Facet(normal, Vector((gaps[0], *Facet().gaps[1:])), (arms[0],) * MOST_POINTS, coating)
 
         def merged() -> Facet:

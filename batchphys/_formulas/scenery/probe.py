@@ -16,6 +16,7 @@ from .walk import Sweep, wide
 _POINT_ROUNDINGS, _LEAST_POINT = 48.0, 2e-9
 # Of the thickness. Nothing comes this near from below, so a centre so little under a terrain was put there.
 _SUNK = 0.5
+_MOST_FOLLOWED = 0.25  # radians; a hit may well stop a faster turn before it is made
 
 
 class Probe(NamedTuple):
@@ -70,6 +71,21 @@ class Probe(NamedTuple):
     def reach(self) -> Real:
         """The largest distance of a point of it from its centre."""
         return self.pair.reaches[0]
+
+    @property
+    def has_corners(self) -> Mask:
+        """Whether it is a box or a hull, whose points of contact turn with it."""
+        return solids.is_kind(self.pair.first.kind, self.kinds, *solids.WITH_CORNERS)
+
+    def midway(self, arm: Vector) -> Vector:
+        """Return where a point of it is at the middle of the step, from the body's centre of mass.
+
+        A rolling stone that struck with its corners where they were at the start would lose far too much.
+        """
+        share = lesser(_MOST_FOLLOWED / self.turn.length(), 0.5)
+        return (arm + self.lever).plus_scaled(
+            self.turn.cross(self.lever + select(self.has_corners, arm, ZERO)), share
+        )
 
     def travelling(self, travel: Vector) -> "Probe":
         """Return the same on another course."""

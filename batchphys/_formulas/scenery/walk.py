@@ -35,6 +35,7 @@ from .triangles import Triangle
 _Span = tuple[Real, Real]  # shares of the travel
 _Cursor = tuple[Real, Real, Real, Real]
 _Crease = tuple[Mask, tuple[Vector, ...]]  # whether an edge is one, and the six vertices of a `Crease`
+_NO_CREASE: _Crease = False, (ZERO,) * 6
 _Test = Callable[[Vector], Mask]  # of the way from an edge to the far corner of the triangle beyond it
 
 
@@ -188,7 +189,7 @@ class _Meshes:
             others = (Vector(tables.entries(self._memory, tables.VERTICES, 3, x)) for x in addresses)
             return *from_edge(self._triangle(name[0])[0], edge), *(x - self._sweep.position for x in others)
 
-        corners = when(addresses[0] >= 0, fetch, (self._sweep.position,) * 6)
+        corners = when(addresses[0] >= 0, fetch, _NO_CREASE[1])
         return (addresses[0] >= 0) & is_sharp(corners[3] - corners[0]), corners
 
     def _triangle(self, address: Real) -> tuple[tuple[Vector, ...], Real]:
@@ -216,9 +217,7 @@ class Site(NamedTuple):
 
     def crease(self, edge: Real, is_sharp: _Test) -> _Crease:
         """Say whether edge 0, 1 or 2 is a crease that this triangle stands for, and return its vertices."""
-        found: _Crease = when(
-            not_(self.on_terrain), lambda: self.meshes.crease(self.name, edge, is_sharp), (False, (ZERO,) * 6)
-        )
+        found = when(not_(self.on_terrain), lambda: self.meshes.crease(self.name, edge, is_sharp), _NO_CREASE)
         return when(self.on_terrain, lambda: self.cells.crease(self.name, edge, is_sharp), found)
 
 
