@@ -11,8 +11,8 @@ from .._formulas.algebra import Vector
 from .._formulas.collision import bounds
 from .._formulas.collision.records import PARTS, Mover, Placed, Role
 from .._formulas.contact.plane import LARGEST_FRICTION
+from .._formulas.frames import frame_about
 from .._formulas.narrow import PLANE
-from .._formulas.narrow.pair import frame_about
 from .._geometry.compounds import part_row
 from .._geometry.meshes import MeshData
 from .._geometry.plane import Plane

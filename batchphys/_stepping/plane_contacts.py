@@ -11,8 +11,9 @@ import numpy as np
 from .._formulas.algebra import Vector
 from .._formulas.contact.facets import FACETS, KEPT_SIZE, kept_of
 from .._formulas.contact.plane import APART, MEMORY, MEMORY_SIZE, PLANE_SIZE
+from .._formulas.contact.points import normal_of
+from .._formulas.frames import frame_about
 from .._formulas.kernels import TOUCHING_GAP
-from .._formulas.narrow.pair import frame_about
 from .._storage import planes
 from .._storage.simulation import Simulation
 from .._storage.touches import SCENERY, Contacts, no_contacts
@@ -58,8 +59,9 @@ class LowestPoints(NamedTuple):
             close = gaps.min(axis=1) + np.linalg.norm(local, axis=2).max(axis=1) * TOUCHING_GAP
             at, point = np.nonzero(gaps <= close[:, None])
         points = (positions[at] + np.einsum("ij,ijk->ik", local[at, point], axes[at])).astype(bodies.dtype)
+        tilted = np.stack([frame_about(normal_of(tilt)).to_array() for tilt in kept.tilts], axis=1)[at, point]
         sides = np.full(len(at), len(simulation.planes) + slot)
-        return cls(rows[at], sides, points, axes[at], -gaps[at, point], kept.coating.friction[at])
+        return cls(rows[at], sides, points, tilted @ axes[at], -gaps[at, point], kept.coating.friction[at])
 
     def where(self, chosen: np.ndarray) -> "LowestPoints":
         """Return some of them."""

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from ..._trace.memory import Memory
 from ..._trace.ops import Real, leaves, mapped, when, where
 from ..algebra import ZERO, Matrix, Vector
-from ..narrow.pair import frame_about, greater, lesser
+from ..frames import frame_about
+from ..narrow.pair import greater, lesser
 from .coupling import Coupling, Side, diagonal, symmetric, upper_triangle
 from .impulses import Masses, Point, friction_masses, mass_along
 from .records import MOST_POINTS, FurtherPoints, Meeting, Mover

@@ -49,7 +49,7 @@ def _probe(memory: Memory) -> Probe:
 
 def meet_scenery(memory: Memory) -> None:
     """Say which of each part's pairs meet, and write their points."""
-    probe, facets = _probe(memory), Facets(memory)
+    probe, facets = _probe(memory), Facets(memory, own_normals=False)
     touch.add_part(probe, facets)
 
     def write(slot: Real) -> None:

@@ -3,14 +3,16 @@
 The field "facets" holds a `Kept` for each. What the body remembers of them follows that of the planes.
 """
 
+import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..._trace.memory import Memory
 from ..._trace.ops import (
     Mask,
     Real,
+    Tree,
     leaves,
     mapped,
     not_,
@@ -19,12 +21,15 @@ from ..._trace.ops import (
     when,
     where,
 )
+from .. import rotation
 from ..algebra import ZERO, Matrix, Vector
-from ..narrow.pair import MOST_POINTS, frame_about
+from ..frames import frame_about
+from ..narrow.pair import MOST_POINTS, UP, lesser
 from ..scenery.facets import MOST_FACETS, Facets, over_slots
 from ..scenery.tables import Coating
+from ..transform import Motion
 from .plane import APART, Planes, PlaneView, Recollection, Surface, plane_count, surface_at
-from .points import Patch, Solid
+from .points import LEVEL, Patch, Solid, normal_of
 
 FACETS = "facets"
 _FEATURE = 1.0  # points are matched by where they are, so one number serves for all
@@ -39,10 +44,23 @@ class Kept(NamedTuple):
     offset: Real = 0.0
     coating: Coating = Coating()
     arms: tuple[Vector, ...] = (ZERO,) * MOST_POINTS
-    lifts: Vector = Vector((0.0,) * MOST_POINTS)  # how far under the plane each point's own surface is
+    lifts: Vector = Vector((0.0,) * MOST_POINTS)  # as in a `Patch`, but infinite for a point that is not used
+    tilts: tuple[Vector, ...] = (LEVEL,) * MOST_POINTS
 
 
-KEPT_SIZE, _FIRST_ARM = len(leaves(Kept())), float(len(leaves(Kept()[:3])))
+class Pose(NamedTuple):
+    """Where a body is."""
+
+    position: Vector
+    axes: Matrix
+
+    @classmethod
+    def of(cls, motion: Motion) -> "Pose":
+        """Return that of a state."""
+        return cls(motion.position, rotation.matrix(motion.quaternion))
+
+
+KEPT_SIZE = len(leaves(Kept()))
 
 
 def kept_of(rows: Iterable[Real]) -> Kept:
@@ -53,6 +71,10 @@ def kept_of(rows: Iterable[Real]) -> Kept:
 
 def _kept_at(memory: Memory, slot: Real) -> Kept:
     return kept_of(memory.read_rows(FACETS, KEPT_SIZE, base=slot * float(KEPT_SIZE)))
+
+
+def _write(memory: Memory, slot: Real, kept: Kept) -> None:
+    memory.write(FACETS, tuple(leaves(kept)), base=slot * float(KEPT_SIZE))
 
 
 def keep(memory: Memory, facets: Facets, position: Vector, points: int) -> None:
@@ -74,8 +96,11 @@ def keep(memory: Memory, facets: Facets, position: Vector, points: int) -> None:
             arms = tuple(frame @ arm for arm in facet.arms)
             heights = Vector(gap - arm[2] for gap, arm in zip(facet.gaps, arms, strict=True))
             lifts = Vector(height - heights[0] for height in heights)
-            kept = Kept(facet.normal, facet.normal.dot(position) - heights[0], facet.coating, arms, lifts)
-            memory.write(FACETS, tuple(leaves(kept)), base=slot * float(KEPT_SIZE))
+            tilts = tuple(Vector((frame @ normal)[:2]) for normal in facet.normals)
+            kept = Kept(
+                facet.normal, facet.normal.dot(position) - heights[0], facet.coating, arms, lifts, tilts
+            )
+            _write(memory, slot, kept)
             memory_now.remember_feature(where(likeness > _SAME_FACET, _FEATURE, APART))
             memory_now.remember_impulses(_handed_on(chosen[0], chosen[2], kept))
 
@@ -100,29 +125,36 @@ def _handed_on(old: Kept, impulses: tuple[Vector, ...], new: Kept) -> tuple[Vect
     return torque, *handed
 
 
-class PlanesAndFacets(Planes):
-    """The planes, and then the facets that were found when the body had the attitude `first_axes`."""
+def _moved(kept: Kept, solid: Solid, first: Pose, now: Pose) -> Kept:
+    """Return a facet's points, as they are in a later pose of the body."""
+    frame = frame_about(kept.normal)
+    arms = solid.carried(kept.arms, frame.times(first.axes), frame.times(now.axes))
+    shift = frame @ (now.position - first.position)
+    each = zip(kept.lifts, kept.tilts, arms, kept.arms, strict=True)
+    lifts = Vector((normal_of(tilt) - UP).dot(arm - old + shift, lift) for lift, tilt, arm, old in each)
+    return kept._replace(arms=arms, lifts=lifts)
 
-    def __init__(self, memory: Memory, first_axes: Matrix) -> None:
+
+class PlanesAndFacets(Planes):
+    """The planes, and then the facets that were found in the body's `first` pose."""
+
+    def __init__(self, memory: Memory, first: Pose) -> None:
         super().__init__(memory)
-        self.count, self._first_axes = self.count + float(MOST_FACETS), first_axes
+        self.count, self._first = self.count + float(MOST_FACETS), first
 
     def view(self, index: Real) -> PlaneView:
         """Return one of them."""
-        return _EitherView(self._memory, index, self._first_axes)
+        return _EitherView(self._memory, index, self._first)
 
-    def carry(self, solid: Solid, last_axes: Matrix) -> None:
+    def carry(self, solid: Solid, last: Pose) -> None:
         """Keep the points as they are at the end of the step, for the next and for the list of contacts."""
 
         def one(slot: Real) -> None:
             kept = _kept_at(self._memory, slot)
-
-            def write() -> None:
-                frame = frame_about(kept.normal)
-                arms = solid.carried(kept.arms, frame.times(self._first_axes), frame.times(last_axes))
-                self._memory.write(FACETS, tuple(leaves(arms)), base=slot * float(KEPT_SIZE) + _FIRST_ARM)
-
-            only_when(kept.normal.is_nonzero(), write)
+            only_when(
+                kept.normal.is_nonzero(),
+                lambda: _write(self._memory, slot, _moved(kept, solid, self._first, last)),
+            )
 
         over_slots(self._memory, one)
 
@@ -130,8 +162,8 @@ class PlanesAndFacets(Planes):
 class _EitherView(PlaneView):
     """All bodies are at the same index, so which of the two it is costs one test."""
 
-    def __init__(self, memory: Memory, index: Real, first_axes: Matrix) -> None:
-        self._slot, self._first_axes = index - plane_count(memory), first_axes
+    def __init__(self, memory: Memory, index: Real, first: Pose) -> None:
+        self._slot, self._first = index - plane_count(memory), first
         self._is_facet = self._slot >= 0
 
         def of_facet() -> Surface:
@@ -150,29 +182,35 @@ class _EitherView(PlaneView):
         """Return how uncertain a gap is."""
         return super().rounding(position, reach) + where(self._is_facet, _ROUNDING, 0.0)
 
-    def patch(self, solid: Solid, axes: Matrix, load: Vector, turn: Matrix | None = None) -> Patch:
+    def patch(
+        self, solid: Solid, position: Vector, axes: Matrix, load: Vector, turn: Matrix | None = None
+    ) -> Patch:
         """A facet's points stay the same through the step."""
-        of_plane: Callable[..., Patch] = super().patch
+        of_plane, none = super().patch, solid.no_patch(bool(turn))
+
+        def padded(values: tuple[Tree, ...], blank: tuple[Tree, ...]) -> tuple[Tree, ...]:
+            return (*values, *blank[len(values) :])[: len(blank)]
 
         def of_facet() -> Patch:
-            kept, count = _kept_at(self._memory, self._slot), solid.point_count
-            spare, now = max(count - MOST_POINTS, 0), self.axes.times(axes)
-            enabled = tuple(lift < math.inf for lift in kept.lifts[:count])
-            lifts = tuple(where(on, lift, 0.0) for on, lift in zip(enabled, kept.lifts, strict=False))
-            first = self.axes.times(self._first_axes)
-            arms = solid.carried(kept.arms[:count], first, now)
-            lowest = math.inf
-            for arm, lift in zip(arms, kept.lifts, strict=False):
-                lowest = where(arm[2] + lift < lowest, arm[2] + lift, lowest)
-            later = solid.carried(arms, now, turn.times(now)) + (ZERO,) * spare if turn else ()
+            kept, height = _kept_at(self._memory, self._slot), self.height(position)
+            if position is not self._first.position:
+                kept = _moved(kept, solid, self._first, Pose(position, axes))
+            # Leaving along the plane's normal opens a tilted point's gap more slowly.
+            each = zip(kept.arms[: solid.point_count], kept.lifts, kept.tilts, strict=False)
+            ways_out = ((height + arm[2] + lift) / normal_of(tilt)[2] for arm, lift, tilt in each)
+            enabled = tuple(lift < math.inf for lift in kept.lifts)
+            now = self.axes.times(axes)
             return Patch(
-                arms + (ZERO,) * spare,
-                enabled + (False,) * spare,
+                padded(kept.arms, none.arms),
+                padded(enabled, none.enabled),
                 _FEATURE,
-                lowest,
-                later,
-                lifts + (0.0,) * spare,
+                functools.reduce(lesser, ways_out) - height,
+                padded(solid.carried(kept.arms, now, turn.times(now)), none.arms) if turn else (),
+                padded(
+                    tuple(where(on, x, 0.0) for on, x in zip(enabled, kept.lifts, strict=True)), none.lifts
+                ),
+                padded(kept.tilts, none.tilts),
             )
 
-        patch = when(self._is_facet, of_facet, solid.no_patch(bool(turn)))
-        return when(not_(self._is_facet), lambda: of_plane(solid, axes, load, turn), patch)
+        patch = when(self._is_facet, of_facet, none)
+        return when(not_(self._is_facet), lambda: of_plane(solid, position, axes, load, turn), patch)

@@ -167,8 +167,8 @@ class Manifold:
     def _points(self, plane: PlaneView, mobility: Mobility, midway: Midway | None = None) -> _Points:
         around = self._around
         patch = self._patch(plane, midway and plane.axes.times(midway.turn).times(plane.axes.T))
-        pairs = zip(patch.arms, patch.enabled, strict=True)
-        contacts = [Contact(solver.point_directions(arm), mobility, enabled) for arm, enabled in pairs]
+        each = zip(patch.arms, patch.frames, patch.enabled, strict=True)
+        contacts = [Contact(solver.point_directions(arm, frame), mobility, on) for arm, frame, on in each]
         # Aiming just inside lets an event at the plane see the body arrive.
         rounding = plane.rounding(self._position, around.extent)
         height = plane.height(self._position) + rounding
@@ -189,8 +189,11 @@ class Manifold:
         ):
             lost = not_((moved - arm).length() <= self._around.solid.reach * _MOST_FOLLOWED)
             rough = rough | (contact.enabled & (lost | impact.strikes_in_step(plane, contact, gap)))
-        for arm, moved, contact in zip(patch.arms, patch.later_arms, points.contacts, strict=True):
-            contact.bias = select(rough | not_(contact.enabled), ZERO, later.cross(moved) - first.cross(arm))
+        for arm, moved, frame, contact in zip(
+            patch.arms, patch.later_arms, patch.frames, points.contacts, strict=True
+        ):
+            gain = frame @ (later.cross(moved) - first.cross(arm))
+            contact.bias = select(rough | not_(contact.enabled), ZERO, gain)
         targets = [
             target - contact.bias[2] for target, contact in zip(points.targets, points.contacts, strict=True)
         ]
@@ -212,7 +215,7 @@ class Manifold:
                     select(*pair, ZERO) for pair in zip(usable, self._impulses(plane), strict=True)
                 )
                 plane.remember_impulses(impulses)
-                impulse = solver.total_impulse(patch.arms, impulses)
+                impulse = solver.total_impulse(patch.arms, patch.frames, impulses)
                 response = self._mobility(plane).response(impulse)
                 return total[0].plus(impulse.turned(plane.axes.T)), total[1].plus(
                     response.turned(plane.axes.T)
@@ -267,7 +270,7 @@ class Manifold:
         leaving, after = solver.solve(
             contacts, targets, mobility, self._friction(plane), entering, before, sweeps, reach
         )
-        impulse = solver.total_impulse(patch.arms, after)
+        impulse = solver.total_impulse(patch.arms, patch.frames, after)
         plane.remember_impulses(after)
         return note(plane, points, after, leaving, outcome)._replace(
             motion=outcome.motion.plus(leaving.plus_scaled(entering, -1.0).turned(plane.axes.T)),
@@ -316,7 +319,9 @@ class Manifold:
         return [self._around.impact.bounce(plane, *pair, landed) for pair in pairs]
 
     def _patch(self, plane: PlaneView, turn: Matrix | None = None) -> Patch:
-        return plane.patch(self._around.solid, self._axes, plane.axes @ self._around.impact.kick, turn)
+        return plane.patch(
+            self._around.solid, self._position, self._axes, plane.axes @ self._around.impact.kick, turn
+        )
 
     def _impulses(self, plane: PlaneView) -> tuple[Vector, ...]:
         torque, *at_points = plane.impulses(self._around.solid.point_count)

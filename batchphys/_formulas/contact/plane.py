@@ -91,7 +91,9 @@ class PlaneView(Recollection):
         size = sum(abs(term) for term in self.normal.times(position)) + abs(self._offset) + reach
         return size * (2 * float(precision(size).eps))
 
-    def patch(self, solid: Solid, axes: Matrix, load: Vector, turn: Matrix | None = None) -> Patch:
+    def patch(
+        self, solid: Solid, position: Vector, axes: Matrix, load: Vector, turn: Matrix | None = None
+    ) -> Patch:
         """Return a body's points, as `Solid.patch` does. `axes` turns body axes into the world's."""
         return solid.patch(self.axes.times(axes), load, turn)
 

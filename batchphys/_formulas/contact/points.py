@@ -22,10 +22,12 @@ from ..._trace.ops import (
 from .. import rotation, solids
 from ..algebra import ZERO, Matrix, Vector
 from ..columns import TracedColumns
+from ..frames import frame_about
 from .hull import Hull
 
 MOST_POINTS = 5
 _POINTS_OF = {solids.POINT: 1, solids.SPHERE: 1, solids.CAPSULE: 2, solids.MESH: 5}  # the others have four
+LEVEL = Vector((0.0, 0.0))
 _DOWN = Vector((0.0, 0.0, -1.0))
 _FACE_BIAS = (1, 1.001, 1.002)  # keeps the choice of face steady for a box that rests at exactly 45 degrees
 _LEVEL_TILT = 1e-8  # the squared sine below which rounding decides which point of a rim is lowest
@@ -41,7 +43,19 @@ class Patch(NamedTuple):
     feature: Real  # positive
     lowest: Real  # the exact Z of the shape's lowest point
     later_arms: tuple[Vector, ...] = ()  # where the same points are after a turn
-    lifts: tuple[Real, ...] = ()  # how far under the plane each one's own surface is; `lowest` includes it
+    # On rough ground each has a surface of its own, which `lowest` allows for.
+    lifts: tuple[Real, ...] = ()  # what that adds to its gap
+    tilts: tuple[Vector, ...] = ()  # the X and Y of its normal
+
+    @property
+    def frames(self) -> list[Matrix]:
+        """For each point, two tangents and the normal."""
+        return [frame_about(normal_of(tilt)) for tilt in self.tilts]
+
+
+def normal_of(tilt: Vector) -> Vector:
+    """Return the upward unit vector with that X and Y."""
+    return Vector((*tilt, sqrt(1.0 - tilt.dot(tilt))))
 
 
 class Solid:
@@ -66,7 +80,7 @@ class Solid:
         """Return the points. `axes` turns body axes into the plane's; `load` is how the body is pushed."""
 
         def padded(kind: int) -> Patch:
-            arms, enabled, feature, lowest, later, _ = self._patch(kind, axes, load, turn)
+            arms, enabled, feature, lowest, later, *_ = self._patch(kind, axes, load, turn)
             if turn and not later:  # corners turn with the body, whereas a round shape rolls under its points
                 later = tuple(turn @ arm for arm in arms)
             spare = self.point_count - len(arms)
@@ -76,7 +90,7 @@ class Solid:
                 feature,
                 lowest,
                 later + (ZERO,) * spare if turn else (),
-                (0.0,) * self.point_count,
+                *self.no_patch(False)[-2:],
             )
 
         return solids.by_kind(self._kind, self._kinds, padded, self.no_patch(bool(turn)))
@@ -84,7 +98,9 @@ class Solid:
     def no_patch(self, turns: bool) -> Patch:
         """Return one with no points."""
         nowhere, count = (ZERO,) * self.point_count, self.point_count
-        return Patch(nowhere, (False,) * count, 1.0, 0.0, nowhere if turns else (), (0.0,) * count)
+        return Patch(
+            nowhere, (False,) * count, 1.0, 0.0, nowhere if turns else (), (0.0,) * count, (LEVEL,) * count
+        )
 
     def carried(self, arms: tuple[Vector, ...], before: Matrix, after: Matrix) -> tuple[Vector, ...]:
         """Return where points of contact are in another attitude.

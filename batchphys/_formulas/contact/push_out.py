@@ -25,7 +25,7 @@ def pushed_out(planes: Planes, body: Body, solid: Solid, motion: Motion) -> Vect
         height = plane.height(position)
 
         def push() -> _State:
-            depth = -(height + plane.patch(solid, axes, ZERO).lowest)
+            depth = -(height + plane.patch(solid, position, axes, ZERO).lowest)
             outward = plane.normal.zeroed(body.linear_locks)
             # In a wedge, going straight out would enter the last plane again, so go along that one.
             opposed = outward.dot(last)

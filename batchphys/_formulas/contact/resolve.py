@@ -1,7 +1,6 @@
 """Correct a free step for the planes, the terrain and the obstacles."""
 
 from ..._trace.ops import Mask, Real, when, where
-from .. import rotation
 from ..algebra import Vector
 from ..columns import TracedColumns
 from ..landing import Landing
@@ -63,10 +62,10 @@ def resolve_contact(
         if not scenery:
             return solve(Planes(memory), of_planes, False)
         facets.keep(memory, scenery.facets(near_scenery), start.position, solid.point_count)
-        planes = facets.PlanesAndFacets(memory, rotation.matrix(start.quaternion))
+        planes = facets.PlanesAndFacets(memory, facets.Pose.of(start))
         nearby = count_near(planes)
         solved, *others = solve(planes, nearby, nearby > of_planes)
-        planes.carry(solid, rotation.matrix(solved.quaternion))
+        planes.carry(solid, facets.Pose.of(solved))
         return scenery.guarded(solved), *others  # type: ignore[return-value]
 
     nearby = of_planes + where(near_scenery, 1.0, 0.0) if scenery else of_planes

@@ -40,7 +40,7 @@ class Scenery:
 
     def facets(self, is_near: Mask) -> Facets:
         """Return where."""
-        found = Facets(self._columns.memory)
+        found = Facets(self._columns.memory, own_normals=True)
 
         def visit(probe: Probe, _: tuple[()]) -> tuple[()]:
             touch.add_part(probe, found)

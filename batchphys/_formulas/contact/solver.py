@@ -93,7 +93,9 @@ class Seesaw:
     """
 
     def __init__(self, first: Contact, second: Contact, mobility: Mobility) -> None:
-        self._direction = Twist(ZERO, first.directions[2].angular - second.directions[2].angular)
+        self._direction = Twist(
+            *(a - b for a, b in zip(first.directions[2], second.directions[2], strict=True))
+        )
         self._response = mobility.response(self._direction)
         self._mass = _mass(self._direction.dot(self._response), first.enabled & second.enabled)
 
@@ -110,15 +112,16 @@ def _mass(mobility: Real, enabled: Mask) -> Real:
     return where(enabled & (mobility > _LEAST_MOBILITY), 1.0 / mobility, 0.0)
 
 
-def point_directions(arm: Vector) -> tuple[Twist, ...]:
-    """Return unit impulses along X, Y and Z at a point. Dotted with a motion, they give its velocity."""
-    return tuple(Twist(axis, arm.cross(axis)) for axis in AXES)
+def point_directions(arm: Vector, frame: Matrix) -> tuple[Twist, ...]:
+    """Return unit impulses along a point's own axes. Dotted with a motion, they give its velocity."""
+    return tuple(Twist(axis, arm.cross(axis)) for axis in frame)
 
 
-def total_impulse(arms: tuple[Vector, ...], impulses: tuple[Vector, ...]) -> Twist:
+def total_impulse(arms: tuple[Vector, ...], frames: list[Matrix], impulses: tuple[Vector, ...]) -> Twist:
     """Sum a torque impulse and the impulses at points."""
     linear, angular = ZERO, impulses[0]
-    for arm, impulse in zip(arms, impulses[1:], strict=True):
+    for arm, frame, own in zip(arms, frames, impulses[1:], strict=True):
+        impulse = frame.T @ own
         linear, angular = linear + impulse, angular + arm.cross(impulse)
     return Twist(linear, angular)
 

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ..._trace.ops import Mask, Real, copysign, precision, select, sqrt, where
+from ..._trace.ops import Mask, Real, precision, select, sqrt, where
 from ..algebra import ZERO, Matrix, Vector
 
 PLANE = 7  # a kind, beside those in `solids`: the half space below a part's XY plane. It is always second
@@ -89,17 +89,6 @@ def direction(vector: Vector, otherwise: Vector) -> Vector:
     squared = vector.dot(vector)
     scaled = vector * (1.0 / sqrt(squared))
     return select(squared > TINY, scaled, otherwise)
-
-
-def frame_about(normal: Vector) -> Matrix:
-    """Return two tangents and the normal, as the rows of a rotation."""
-    x, y, z = normal
-    # The mirror that swaps the normal with the farther pole takes X and Y to tangents.
-    sign = copysign(1.0, z)
-    scale = 1.0 / (1.0 + abs(z))
-    mixed = -(x * y * scale)
-    across = Vector((1.0 - x * x * scale, mixed, -(x * sign)))
-    return Matrix((across * sign, Vector((mixed, 1.0 - y * y * scale, -(y * sign))), normal))
 
 
 def lone(point: Vector, gap: Real, places: int) -> tuple[tuple[Vector, ...], tuple[Real, ...]]:

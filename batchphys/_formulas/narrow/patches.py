@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from ..._trace.ops import Mask, Real, when
 from ..algebra import ZERO, Matrix, Vector
-from .pair import MOST_POINTS, Manifold, Pair, Separation, View, frame_about, greater, lesser, lone
+from ..frames import frame_about
+from .pair import MOST_POINTS, Manifold, Pair, Separation, View, greater, lesser, lone
 from .reduction import Spot, deepest, four_of, placed
 
 

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from ..._trace.ops import Mask, Real, any_of, copysign, count_up, not_, only_when, when, where
 from .. import rotation, solids
 from ..algebra import ZERO, Vector
+from ..frames import frame_about
 from ..narrow.balls import ball_and_line, nearest_on_line
 from ..narrow.convex import any_cores
 from ..narrow.cores import Core
-from ..narrow.pair import MOST_POINTS, UP, Manifold, Part, direction, frame_about, greater, lesser, lone
+from ..narrow.pair import MOST_POINTS, UP, Manifold, Part, direction, greater, lesser, lone
 from .facets import Facets
 from .probe import Probe
 from .tables import LEAST_BEND
@@ -21,9 +22,10 @@ from .triangles import Triangle
 from .walk import Site, from_edge, wide
 
 _LEAN = 2e-3  # radians by which a normal may lean the wrong way; the search finds one to about this
-# A tumbling body strikes with its corners, so creases that bend by less than this many steps' turn are passed
-# over. One of those reaches into it by no more than a corner moves in half a step.
-_UNRESOLVED_BEND = 2.0
+# A box or a hull meets a gentle crease only with its corners. One that bends by so many radians reaches
+# into it by under 1% of its length. If it tumbles, that is raised to so many steps' turn, up to a limit: the
+# crease then reaches in by no more than a corner moves in half a step.
+_GENTLE, _STEPS_OF_TURN, _MOST_GENTLE = 0.035, 2.0, 0.3
 _TRIMMED_AT = 1.5  # reaches; a longer line would only cost precision
 
 
@@ -65,13 +67,14 @@ class Crease(NamedTuple):
 def add_creases(probe: Probe, triangle: Triangle, site: Site, facets: Facets) -> None:
     """Add the points that touch the creases of one triangle."""
     travel, trimmed_at = wide(probe.memory, (probe.travel, probe.reach * _TRIMMED_AT + probe.pair.margin))
-    tilt = where(probe.has_corners, triangle.normal.cross(probe.turn).length() * _UNRESOLVED_BEND, 0.0)
+    tumbling = lesser(triangle.normal.cross(probe.turn).length() * _STEPS_OF_TURN, _MOST_GENTLE)
+    gentle = where(probe.has_corners, greater(tumbling, _GENTLE), 0.0)
 
     def of_edge(edge: Real, _: tuple[()]) -> tuple[()]:
         def is_sharp(wing: Vector) -> Mask:
             wing = probe.narrowed(wing)
             width = -from_edge(triangle.inward, edge)[0].dot(wing)
-            least = greater(tilt * lesser(width / probe.reach, 1.0), LEAST_BEND)
+            least = greater(gentle * lesser(width / probe.reach, 1.0), LEAST_BEND)
             return abs(triangle.normal.dot(wing)) > width * least
 
         is_crease, corners = site.crease(edge, is_sharp)
@@ -103,7 +106,25 @@ def _is_in_the_way(probe: Probe, crease: Crease) -> Mask:
     wanted &= any_of(normal.dot(nearest) <= probe.pair.margin for normal in normals)
     for up in (away, normals[1]):
         wanted = when(wanted, functools.partial(probe.may_reach_plane, up, -up.dot(nearest)), False)
-    return wanted
+    bend = crease.wings[0] + crease.wings[1]
+    is_narrow = probe.has_corners & (bend.dot(bend) < _MOST_GENTLE**2)
+    return when(wanted & is_narrow, lambda: _may_be_straddled(probe, crease), wanted)
+
+
+def _may_be_straddled(probe: Probe, crease: Crease) -> Mask:
+    """A part meets the middle of a crease only if its lowest point on each face is over the other one."""
+    core, straddles = probe.core, True
+    assert core
+    for up, wing in zip(crease.normals(), crease.wings, strict=True):
+        lowest = core.support(-up.plus_scaled(wing, abs(up.cross(probe.turn).dot(wing)) + _LEAN))
+        straddles &= wing.dot(lowest - crease.middle, lesser(wing.dot(probe.travel), 0.0)) <= probe.near
+    for side, onward in zip((-1.0, 1.0), crease.onward, strict=True):
+        end = crease.middle.plus_scaled(crease.along, crease.half_length * side)
+        up, distance = direction(-end, UP), end.length()
+        is_peak = lesser(*(normal.dot(onward) for normal in crease.normals())) < -_LEAN
+        may_poke = is_peak & not_(straddles) & probe.may_reach(up, distance - probe.reach)
+        straddles |= when(may_poke, functools.partial(probe.may_reach_plane, up, distance), False)
+    return straddles
 
 
 def _manifold(probe: Probe, crease: Crease) -> Manifold:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from ..._trace.ops import Mask, Real, any_of, only_when, select, when, where
 from ..algebra import ZERO, Vector
 from ..contact.points import Solid
-from ..narrow.pair import frame_about, greater, lesser
+from ..frames import frame_about
+from ..narrow.pair import greater, lesser
 from .facets import Facets
 from .probe import Probe
 from .tables import LEAST_BEND

@@ -3,28 +3,32 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._trace.memory import Memory
 from ..._trace.nodes import Scratch
 from ..._trace.ops import Mask, Real, any_of, count_up, leaves, mapped, not_, only_when, select, when, where
 from ..algebra import ZERO, Vector
-from ..narrow.pair import MOST_POINTS, frame_about, lesser
-from ..narrow.reduction import Spot, deepest, four_of
+from ..frames import frame_about
+from ..narrow.pair import MOST_POINTS, lesser
+from ..narrow.reduction import deepest, four_of
 from .probe import Probe
 from .tables import LEAST_BEND, Coating
 
 MOST_FACETS = 4  # three hold a body, and one more is on its way
 _COPLANAR = 2 * LEAST_BEND  # radians
+# A stone on rough ground has each corner on another triangle. One solve for them all is several times faster.
+_ROUGHLY_COPLANAR = 0.4
 
 
 class Facet(NamedTuple):
-    """Up to four points of a body that share a normal. All is in world axes."""
+    """Up to four points of a body that share a normal, or nearly. All is in world axes."""
 
     normal: Vector = ZERO  # towards the body
     gaps: Vector = Vector((math.inf,) * MOST_POINTS)  # the least first; infinite if not used
     arms: tuple[Vector, ...] = (ZERO,) * MOST_POINTS  # from its centre of mass. They go round the patch
     coating: Coating = Coating()
+    normals: tuple[Vector, ...] = (ZERO,) * MOST_POINTS  # each point's own
 
     @property
     def is_used(self) -> Mask:
@@ -44,8 +48,9 @@ def over_slots(memory: Memory, visit: Callable[[Real], object]) -> None:
 class Facets:
     """Those found so far, which are none at first. Making one replaces the last."""
 
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(self, memory: Memory, *, own_normals: bool) -> None:
+        """Unless the solver takes each point's own normal, only those on one plane share a facet."""
+        self._memory, self._own_normals = memory, own_normals
         for slot in range(MOST_FACETS):
             memory.write(_ROWS, (*ZERO, math.inf), base=self._place(float(slot)))
 
@@ -62,6 +67,7 @@ class Facets:
         def urgency(normal: Vector, gap: Real) -> Real:
             return -(gap + lesser(normal.dot(probe.travel), 0.0))
 
+        spread = where(probe.has_corners & self._own_normals, _ROUGHLY_COPLANAR**2, _COPLANAR**2)
         chosen, joined, least = -1.0, False, urgency(normal, functools.reduce(lesser, gaps))
         for slot in map(float, range(MOST_FACETS)):
             facet = self.at(slot)
@@ -70,14 +76,20 @@ class Facets:
                 any_of(x != y for x, y in zip(facet.coating, coating, strict=True)),
             )
             joins, own = (
-                (apart.dot(apart) < _COPLANAR**2) & not_(differs),
+                (apart.dot(apart) < spread) & not_(differs),
                 urgency(facet.normal, facet.gaps[0]),
             )
             chosen, joined = where(joins | (own < least), slot, chosen), joined | joins
             least = where(joins, -math.inf, lesser(own, least))
 
         arms = [probe.midway(arm) for arm in arms]
-        lone = Facet(normal, Vector((gaps[0], *Facet().gaps[1:])), (arms[0],) * MOST_POINTS, coating)
+        lone = Facet(
+            normal,
+            Vector((gaps[0], *Facet().gaps[1:])),
+            (arms[0],) * MOST_POINTS,
+            coating,
+            (normal,) * MOST_POINTS,
+        )
 
         def merged() -> Facet:
             def earlier() -> Facet:
@@ -87,7 +99,7 @@ class Facets:
                     self.at(0.0),
                 )
 
-            return _merged(probe, when(joined, earlier, Facet(normal, coating=coating)), arms, gaps)
+            return _merged(probe, when(joined, earlier, Facet(normal, coating=coating)), normal, arms, gaps)
 
         new = when(any_of((joined, *(gap < math.inf for gap in gaps[1:]))), merged, lone)
 
@@ -102,17 +114,24 @@ class Facets:
         return self._memory.trace.symbol(slot * float(_SIZE))
 
 
-def _merged(probe: Probe, old: Facet, arms: Sequence[Vector], gaps: Sequence[Real]) -> Facet:
+class _Spot(NamedTuple):
+    x: Real
+    y: Real
+    z: Real
+    gap: Real
+    normal: Vector
+
+
+def _merged(probe: Probe, old: Facet, normal: Vector, arms: Sequence[Vector], gaps: Sequence[Real]) -> Facet:
     frame = frame_about(old.normal)
-    spots = [
-        Spot._make((*(frame @ arm), gap))
-        for arm, gap in zip((*old.arms, *arms), (*old.gaps, *gaps), strict=True)
-    ]
-    first, far, third, fourth = four_of(
-        probe.pair, deepest(spots), spots, probe.pair.margin + probe.travel.length()
-    )
+    each = zip((*old.arms, *arms), (*old.gaps, *gaps), (*old.normals, *[normal] * len(arms)), strict=True)
+    spots: list[Any] = [_Spot._make((*(frame @ arm), gap, own)) for arm, gap, own in each]
+    near = probe.pair.margin + probe.travel.length()
+    first, far, third, fourth = four_of(probe.pair, deepest(spots), spots, near)
     # Opposite corners are not neighbours. Of only two points, the second comes second.
-    ordered = first, *select(third.gap < math.inf, (third, far), (far, third)), fourth
+    ordered: Any = first, *select(third.gap < math.inf, (third, far), (far, third)), fourth
     return old._replace(
-        gaps=Vector(x.gap for x in ordered), arms=tuple(frame.T @ Vector(x[:3]) for x in ordered)
+        gaps=Vector(spot.gap for spot in ordered),
+        arms=tuple(frame.T @ Vector(spot[:3]) for spot in ordered),
+        normals=tuple(spot.normal for spot in ordered),
     )

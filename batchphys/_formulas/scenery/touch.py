@@ -25,10 +25,11 @@ class _Crossing(NamedTuple):
 
 
 def is_near(probe: Probe) -> Mask:
-    """Say whether any triangle is within the part's reach during the step."""
+    """Say whether any triangle may be within the part's reach during the step."""
 
     def consider(triangle: Triangle) -> tuple[tuple[()], Mask]:
-        return (), _within_reach(probe, probe.narrowed(triangle))
+        up, height = probe.narrowed(triangle[:2])
+        return (), probe.may_reach(up, height - probe.reach)
 
     return walk(probe.memory, probe.sweep(), consider, (), lambda *_: (True, False), False)
 
