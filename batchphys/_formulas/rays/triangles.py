@@ -7,7 +7,8 @@ from collections.abc import Callable
 from ..._trace.memory import Memory
 from ..._trace.ops import Mask, Real, Tree, only_when, repeat, select, where
 from ..algebra import Matrix, Vector
-from ..narrow.pair import frame_about, greater, lesser
+from ..frames import frame_about
+from ..narrow.pair import greater, lesser
 from ..scenery.tables import ITEM_SIZE, NODE_SIZE, TRIANGLES, Node, item_at, node_at
 from .ray import SCENERY, Hit, Ray, Span, nearest_so_far
 from .trees import Walk
