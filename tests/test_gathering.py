@@ -6,7 +6,7 @@ from helpers import STATE
 from numpy.testing import assert_array_equal
 
 import batchphys as bp
-from batchphys._backends import kernel_type
+from batchphys._backends import kernel_type, numpy_blocks
 from batchphys._backends.rows import allocate_rows
 from batchphys._trace import ops
 from batchphys._trace.nodes import Scratch
@@ -85,6 +85,15 @@ def test_a_gathered_branch_in_a_loop_does_what_numpy_does(monkeypatch, rng, dtyp
         x = np.array([rows, takes * rng.integers(1, 4, COUNT), rng.integers(0, 4, COUNT)])
         for part in (x, x[:, 690:701], x[:, 690:730]):
             assert_array_equal(run(program, "numba", part), run(program, "numpy", part))
+
+
+def test_numpy_gives_the_same_whatever_its_blocks_grow_to(monkeypatch, rng):
+    (program,) = trace_formula(busy, WIDE, 0.0).programs
+    rows = np.arange(COUNT)
+    x = np.array([rows, 2 * ((rows % 16 == 0) | (rows % 600 > 300)), rng.integers(0, 4, COUNT)])
+    expected = run(program, "numpy", x)
+    monkeypatch.setattr(numpy_blocks, "_BLOCK_BYTES", 20 * WIDE.itemsize)
+    assert_array_equal(run(program, "numpy", x), expected)
 
 
 def shares_scratch(memory, branch):

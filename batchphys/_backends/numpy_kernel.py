@@ -12,9 +12,8 @@ from .._trace.nodes import Block, Form, Node, Scratch
 from .._trace.operations import Operation
 from .._trace.program import Program
 from .kernel import Kernel
+from .numpy_blocks import Blocks
 from .rows import allocate_rows
-
-_BLOCK_BYTES = 40_000  # of one row; a step's few dozen temporaries then stay near the core
 
 _plans: "weakref.WeakKeyDictionary[Block, _Plan]" = weakref.WeakKeyDictionary()
 
@@ -28,8 +27,8 @@ class NumpyKernel(Kernel):
     def __init__(self, program: Program, threads: int | None = None) -> None:
         super().__init__(program, threads)
         self._index = np.zeros(())
-        self._scratch = _ScratchRows(program)
-        self._routine = _Routine(program.block, self.arrays, self._index, self._scratch)
+        self._scratch, self._blocks = _ScratchRows(program), Blocks(program.dtype)
+        self._routine = _Routine(program.block, self.arrays, self._index, self._scratch, self._blocks)
 
     def unbind(self, *names: str) -> None:
         """Let go of arrays, and of the views of them."""
@@ -50,10 +49,7 @@ class NumpyKernel(Kernel):
 
     def run_range(self, begin: int, end: int, steps: int = 1, first: int = 0) -> None:
         """The same on a range of bodies, with no checks and no count of the steps."""
-        count = end - begin
-        blocks = -(-count * self.program.dtype.itemsize // _BLOCK_BYTES)
-        for block in range(blocks):
-            start, stop = begin + block * count // blocks, begin + (block + 1) * count // blocks
+        for start, stop in self._blocks.between(begin, end):
             self._scratch.serve(start, stop)
             for self._index[...] in range(first, first + steps):
                 self._routine.run(slice(start, stop), stop - start, ())
@@ -87,10 +83,15 @@ class _Routine:
     """One kernel's working memory for one block, on which it makes the calls of the block's plan."""
 
     def __init__(
-        self, block: Block, arrays: dict[str, np.ndarray], step_index: np.ndarray, scratch: _ScratchRows
+        self,
+        block: Block,
+        arrays: dict[str, np.ndarray],
+        step_index: np.ndarray,
+        scratch: _ScratchRows,
+        blocks: Blocks,
     ) -> None:
         plan = self._plan = _plans.get(block) or _plans.setdefault(block, _Plan(block))
-        self.arrays, self._index, self.scratch = arrays, step_index, scratch
+        self.arrays, self._index, self.scratch, self._blocks = arrays, step_index, scratch, blocks
         self.slots = plan.slots.copy()
         self.slots[plan.routine_slot], self.slots[plan.index_slot] = self, step_index
         for slot, dtype in plan.shared.items():
@@ -146,7 +147,7 @@ class _Routine:
 
     def _enter(self, block: Block) -> "_Routine":
         if block not in self._inner:
-            self._inner[block] = _Routine(block, self.arrays, self._index, self.scratch)
+            self._inner[block] = _Routine(block, self.arrays, self._index, self.scratch, self._blocks)
         return self._inner[block]
 
     def _subset(self, inner: "_Routine", chosen: np.ndarray, values: Sequence[np.ndarray]) -> tuple[Any, ...]:
@@ -165,9 +166,10 @@ class _Routine:
         chosen = self._active(mask)
         if len(chosen):
             inner = self._enter(block)
-            index, rows, inputs = self._subset(inner, chosen, captured)
-            for output, result in zip(state, inner.run(rows, len(chosen), inputs), strict=True):
-                output[index] = result
+            for piece in self._blocks.gathered(chosen) if block.gathered else (chosen,):
+                index, rows, inputs = self._subset(inner, piece, captured)
+                for output, result in zip(state, inner.run(rows, len(piece), inputs), strict=True):
+                    output[index] = result
 
     def run_repeat(self, block: Block, mask: np.ndarray, state: Any, captured: Any) -> None:
         """Run a loop on ever fewer bodies, until all have left it."""
