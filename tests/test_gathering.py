@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 import batchphys as bp
 from batchphys._backends import kernel_type, numpy_blocks
+from batchphys._backends.numpy_kernel import NumpyKernel
 from batchphys._backends.rows import allocate_rows
 from batchphys._trace import ops
 from batchphys._trace.nodes import Scratch
@@ -39,6 +40,7 @@ def busy(memory, label):
             spare = Scratch("spare", 1)
             memory.write(spare, (tripled,))
             count(memory, 1)
+            count(memory, 1, x)
             ops.count_up(memory.lookup("table", 1)[0], lambda i, _: count_from(i) or (), ())
             ops.only_when(odd, lambda: memory.write("flag", (~memory.read("flag", dtype=MASK),), dtype=MASK))
             entry = memory.lookup("table", 2, base=x)[1]
@@ -101,10 +103,16 @@ def shares_scratch(memory, branch):
     return branch(lambda: memory.read(Scratch("spare", 1)))
 
 
+def keeps_too_much(memory, branch):
+    rows = memory.read_rows("y", 1000)
+    return sum(rows, branch(lambda: rows[0] * 2))
+
+
 @pytest.mark.parametrize(
     "formula",
     [
         shares_scratch,
+        keeps_too_much,
         lambda memory, branch: branch(lambda: memory.read_interleaved("u", 2)[1]),
         lambda memory, branch: ops.count_up(
             memory.lookup("t", 1)[0], lambda i, x: branch(lambda: x + i), 0.0
@@ -190,3 +198,16 @@ def test_contact_has_the_same_bits_without_gathering(monkeypatch, options):
     assert any(plans)
     for gathered, expected in zip(*results, strict=True):
         assert gathered.tobytes() == expected.tobytes()
+
+
+def test_contact_with_terrain_and_an_action_can_be_gathered(monkeypatch):
+    """Falling back changes no result, so nothing else would notice it."""
+    programs = []
+    monkeypatch.setattr(NumpyKernel, "run", lambda kernel, *_: programs.append(kernel.program))
+    world = bp.World(method="rk4", backend="numpy", sleeping=True)
+    world.add_state("kicks", 0.0)
+    world.add(shape=bp.Box(size=(1, 2, 3)), positions=(0.5, 0.5, 5))
+    world.add_terrain(np.zeros((2, 2)), 1.0)
+    world.add_event(bp.jit(slows), action=kick)
+    world.step()
+    assert any(map(plan_gathering, programs))
