@@ -1,6 +1,7 @@
 """Bodies that scan 64 rays each, among 100 shapes on terrain, per ray."""
 
 import functools
+import time
 import timeit
 
 import numpy as np
@@ -84,22 +85,22 @@ def check_distances(ours, theirs):
     ],
 )
 def test_scan_against_bullet(race, report, sized, quick, max_distance, backend, threads, target):
-    count, directions = sized(4096), lidar()
+    count, directions = sized(4096 if backend == "numba" else 256), lidar()
     world, drones = landscape(count, 100 if quick else 500, backend, threads)
     poses = poses_of(world, drones)
-    scans = {
-        peer.name: functools.partial(peer.scan, poses, directions, max_distance)
-        for peer in (BulletLandscape(world, slice(100), chunk) for chunk in CHUNKS)
-    }
-    name = min(scans, key=lambda name: min(timeit.repeat(scans[name], number=1, repeat=2)))
-    agreement = check_distances(world.scan(directions, drones, max_distance), scans[name]())
+
+    def trial(peer):
+        sample = functools.partial(peer.scan, poses[:256], directions, max_distance)
+        return min(timeit.repeat(sample, timer=time.thread_time, number=1, repeat=5))
+
+    peer = min((BulletLandscape(world, slice(100), chunk) for chunk in CHUNKS), key=trial)
+    bullet = functools.partial(peer.scan, poses, directions, max_distance)
+    agreement = check_distances(world.scan(directions, drones, max_distance), bullet())
     report.note(f"Within {max_distance} m, {agreement}.")
 
     def scan():
         world.positions[:, 0] += 1e-4  # the shapes too, though Bullet's stay where they are
         world.scan(directions, drones, max_distance)
 
-    ours, theirs = (
-        seconds / count / len(directions) for seconds in race.medians(scan, scans[name], rounds=7)
-    )
-    report.speed(f"{describe(count, backend, threads)}, {max_distance} m", ours, name, theirs, target)
+    ours, theirs = (seconds / count / len(directions) for seconds in race.medians(scan, bullet, rounds=7))
+    report.speed(f"{describe(count, backend, threads)}, {max_distance} m", ours, peer.name, theirs, target)
