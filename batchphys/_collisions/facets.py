@@ -3,11 +3,10 @@
 import numpy as np
 
 from .._backends.rows import allocate_rows
-from .._formulas.algebra import Vector
 from .._formulas.collision import meetings, scenery
 from .._formulas.collision.records import FACET_COATINGS, MOVES, VELOCITIES
 from .._formulas.scenery.facets import MOST_FACETS
-from .._formulas.scenery.touch import without_approach
+from .._formulas.scenery.touch import Allowed
 from .._geometry.scenery_tables import contact_tables
 from .._storage.simulation import Simulation
 from .._trace.operations import INDEX
@@ -23,12 +22,14 @@ class Facets:
         self._scene, self._kernels, self._dtype = scene, kernels, simulation.bodies.dtype
         parts = scene.parts.of_bodies
         self._seekers = allocate_rows(scenery.SEEKER_ROWS, parts, INDEX)
-        self._found, self._stops = (
+        self._found, self._allowed = (
             allocate_rows(MOST_FACETS, parts, bool),
-            allocate_rows(4, parts, self._dtype),
+            allocate_rows(len(Allowed()), parts, self._dtype),
         )
         kernels.bind(contact_tables(simulation.terrains, simulation.obstacles))
-        kernels.bind({scenery.SEEKERS: self._seekers, scenery.FOUND: self._found, scenery.STOPS: self._stops})
+        kernels.bind(
+            {scenery.SEEKERS: self._seekers, scenery.FOUND: self._found, scenery.ALLOWED: self._allowed}
+        )
         self._meet, self._guard = kernels.get(scenery.meet_scenery), kernels.get(scenery.guard)
         self._count = 0
 
@@ -47,14 +48,16 @@ class Facets:
     def guard(self, solved: np.ndarray) -> None:
         """Stop the bodies that the solver has sent through a triangle short of it."""
         self._guard.run(self._count)
-        stopped = np.flatnonzero(self._stops[0, : self._count] < 1)
+        allowed, arrays = self._allowed[:, : self._count], self._kernels.arrays
+        stopped = np.flatnonzero((allowed < 1).any(axis=0))
         stopped = stopped[solved[self._seekers[1, stopped]]]  # the records of the others are stale
         if len(stopped):
-            stopped = stopped[np.argsort(self._stops[0, stopped], kind="stable")]
             rows, firsts = np.unique(self._seekers[1, stopped], return_index=True)
-            share, *normal = self._stops[:, stopped[firsts]]
-            shift = MOVES.of_array(self._kernels.arrays[MOVES.name]).shift
-            velocity = VELOCITIES.of_array(self._kernels.arrays[VELOCITIES.name]).velocity
-            slowed = without_approach(Vector(x[rows] for x in velocity), Vector(normal))
-            for moved, speed, new in zip(shift, velocity, slowed, strict=True):
-                moved[rows], speed[rows] = moved[rows] * share, new
+            shares = np.minimum.reduceat(allowed[:, stopped], firsts, axis=1)
+            vectors = (
+                *MOVES.of_array(arrays[MOVES.name]),
+                VELOCITIES.of_array(arrays[VELOCITIES.name]).velocity,
+            )
+            for vector, share in zip(vectors, shares, strict=True):
+                for column in vector:
+                    column[rows] *= share

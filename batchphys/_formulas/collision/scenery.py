@@ -3,11 +3,13 @@
 from ..._trace.memory import Memory
 from ..._trace.operations import INDEX
 from ..._trace.ops import Real, only_when, when
-from .. import narrow, rotation
-from ..algebra import ZERO, Vector
+from .. import narrow, rotation, transform
+from ..algebra import Vector
+from ..flight import EXACTLY
 from ..scenery import touch
 from ..scenery.facets import MOST_FACETS, Facet, Facets, over_slots
 from ..scenery.probe import Probe
+from ..scenery.touch import Allowed
 from .bounds import ALL_KINDS
 from .records import (
     COURSES,
@@ -27,7 +29,7 @@ from .records import (
 
 SEEKERS = "seekers"  # rows of indices: a part, its body, and its pairs
 SEEKER_ROWS = 2 + MOST_FACETS
-FOUND, STOPS = "facets met", "stops"  # a mask for each of those pairs; and what `safe_share` returns
+FOUND, ALLOWED = "facets met", "allowed"  # a mask for each of those pairs; and the rows of an `Allowed`
 
 
 def _write(memory: Memory, pair: Real, facet: Facet, thickness: Real) -> None:
@@ -40,11 +42,11 @@ def _write(memory: Memory, pair: Real, facet: Facet, thickness: Real) -> None:
 def _probe(memory: Memory) -> Probe:
     part, body = indices(memory, SEEKERS, 2)
     placed, course, mover = PARTS.read(memory, part), COURSES.read(memory, body), MOVERS.read(memory, body)
-    turn = (mover.spin + mover.spin_kick) * Settings.read(memory).h
+    h = Settings.read(memory).h
+    # Not the course's leeway, which for a body that strays could take in all the scenery. `guard` has those.
+    turn, leeway = (mover.spin + mover.spin_kick) * h, mover.kick_speed * h
     shape = narrow.Part(placed.kind, placed.sizes, placed.mesh, rotation.matrix(placed.quaternion))
-    return Probe.of(
-        memory, shape, ALL_KINDS, placed.position, placed.lever, course.travel, turn, course.leeway
-    )
+    return Probe.of(memory, shape, ALL_KINDS, placed.position, placed.lever, course.travel, turn, leeway)
 
 
 def meet_scenery(memory: Memory) -> None:
@@ -64,8 +66,9 @@ def guard(memory: Memory) -> None:
     """Write how much of its body's move, as the solver left it, takes each part through nothing."""
     body = indices(memory, SEEKERS, 2)[1]
 
-    def stop() -> tuple:
-        return touch.safe_share(_probe(memory).travelling(MOVES.read(memory, body).shift))
+    def check() -> Allowed:
+        probe, (shift, turn) = _probe(memory), MOVES.read(memory, body)
+        turned = rotation.matrix(transform.turned(Vector((0.0, 0.0, 0.0, 1.0)), turn, 1.0, EXACTLY)[0])
+        return touch.allowed(probe.travelling(shift), turned @ probe.lever - probe.lever)
 
-    share, normal = when(VELOCITIES.read(memory, body).arrival < NOT_PUSHED, stop, (1.0, ZERO))
-    memory.write(STOPS, (share, *normal))
+    memory.write(ALLOWED, when(VELOCITIES.read(memory, body).arrival < NOT_PUSHED, check, Allowed()))

@@ -6,15 +6,16 @@ A part is its kind and its hull, and within a compound of scale 1 its position, 
 
 from collections.abc import Callable
 
-from ..._trace.ops import Mask, Real, Tree, equal, only_when, repeat, select, when
+from ..._trace.ops import Mask, Real, Tree, equal, mapped, only_when, repeat, select, when
 from .. import rotation, solids
 from ..algebra import ZERO, Vector
 from ..columns import TracedColumns
 from ..methods.problem import Problem
-from ..narrow.pair import Part
+from ..narrow.pair import Part, lesser
 from ..scenery import touch
 from ..scenery.facets import Facets
 from ..scenery.probe import Probe
+from ..scenery.touch import Allowed
 from ..transform import Motion
 from .manifold import ContactOptions
 
@@ -51,18 +52,20 @@ class Scenery:
 
     def guarded(self, end: Motion) -> Motion:
         """Return the end of the step, short of any surface that the way there goes through."""
-        shift = end.position - self._start.position
+        start, shift = self._start, end.position - self._start.position
+        turn = rotation.matrix(end.quaternion).times(rotation.matrix(start.quaternion).T)
 
-        def visit(probe: Probe, least: tuple[Real, Vector]) -> tuple[Real, Vector]:
-            own = touch.safe_share(probe)
-            return select(own[0] < least[0], own, least)
+        def visit(probe: Probe, least: Allowed) -> Allowed:
+            return mapped(lesser, touch.allowed(probe, turn @ probe.lever - probe.lever), least)
 
-        share, normal = self._over_parts(shift, visit, (1.0, ZERO))
-        stopped = end._replace(
-            position=self._start.position.plus_scaled(shift, share),
-            velocity=touch.without_approach(end.velocity, normal),
+        allowed = self._over_parts(shift, visit, Allowed())
+        return end._replace(
+            position=select(
+                allowed.shift < 1, start.position.plus_scaled(shift, allowed.shift), end.position
+            ),
+            quaternion=select(allowed.turn < 1, start.quaternion, end.quaternion),
+            velocity=end.velocity * allowed.velocity,
         )
-        return select(share < 1, stopped, end)
 
     def _over_parts(self, travel: Vector, visit: Callable[[Probe, Tree], Tree], initial: Tree) -> Tree:
         columns, memory, kinds = self._columns, self._columns.memory, self._options.kinds

@@ -5,6 +5,7 @@ meet a face or another crease first, and the false normal would be a bump.
 """
 
 import functools
+import math
 from typing import NamedTuple
 
 from ..._trace.ops import Mask, Real, any_of, copysign, count_up, not_, only_when, when, where
@@ -91,6 +92,11 @@ def add_creases(probe: Probe, triangle: Triangle, site: Site, facets: Facets) ->
 
 def _add_crease(probe: Probe, crease: Crease, site: Site, facets: Facets) -> None:
     towards, arms, gaps, shift = _manifold(probe, crease)
+    # A face that is seen edge on gives points that are nowhere near the part.
+    gaps = tuple(
+        where(arm.length() < probe.reach * _TRIMMED_AT, gap, math.inf)
+        for arm, gap in zip(arms, gaps, strict=True)
+    )
     lands = any_of(probe.may_land(-towards, arm, gap) for arm, gap in zip(arms, gaps, strict=True))
     only_when(
         lands & crease.allows(-towards),

@@ -18,6 +18,8 @@ from .tables import LEAST_BEND
 from .triangles import Triangle
 from .walk import Site
 
+_JUST_PAST = 1.001  # of the travel, which may have been cut to end just at a triangle
+
 
 class _Point(NamedTuple):
     arm: Vector = ZERO
@@ -60,10 +62,7 @@ def _of_corners(
     core = probe.core
     assert core
     up = triangle.normal
-    tilted = up.cross(probe.turn)
-    rise = up.dot(probe.travel, tilted.dot(probe.lever))
-    # A hit elsewhere may send a corner down about as fast as the body came.
-    within = probe.near + greater(-rise, 0.0)
+    tilted, within = up.cross(probe.turn), probe.near + greater(-probe.rise(up), 0.0)
 
     def visit(index: Real, corner: Vector, lowest: tuple[_Point, ...]) -> tuple[_Point, ...]:
         gap = triangle.normal.dot(corner, triangle.height)
@@ -90,5 +89,6 @@ def _landing(probe: Probe, triangle: Triangle, arm: Vector, gap: Real) -> tuple[
         arm.plus_scaled(probe.travel, where(room > 0, where(closing > room, room / closing, 1.0), 0.0))
         for room in (gap - probe.near, gap)
     )
-    lands = triangle.covers(late, spare)
+    # A point has no creases to meet, so one that skims over a crest must find the face beyond it.
+    lands = triangle.covers(late, spare) | (probe.is_point & (triangle.crossing(probe.travel) < _JUST_PAST))
     return lands | triangle.covers(early, spare), select(lands, late, early)

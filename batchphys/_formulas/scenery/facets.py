@@ -63,26 +63,8 @@ class Facets:
         self, probe: Probe, normal: Vector, arms: Sequence[Vector], gaps: Sequence[Real], coating: Coating
     ) -> None:
         """Add points to the facet of that normal, or in place of the least urgent one if they are more so."""
-
-        def urgency(normal: Vector, gap: Real) -> Real:
-            return -(gap + lesser(normal.dot(probe.travel), 0.0))
-
-        spread = where(probe.has_corners & self._own_normals, _ROUGHLY_COPLANAR**2, _COPLANAR**2)
-        chosen, joined, least = -1.0, False, urgency(normal, functools.reduce(lesser, gaps))
-        for slot in map(float, range(MOST_FACETS)):
-            facet = self.at(slot)
-            apart, differs = (
-                facet.normal - normal,
-                any_of(x != y for x, y in zip(facet.coating, coating, strict=True)),
-            )
-            joins, own = (
-                (apart.dot(apart) < spread) & not_(differs),
-                urgency(facet.normal, facet.gaps[0]),
-            )
-            chosen, joined = where(joins | (own < least), slot, chosen), joined | joins
-            least = where(joins, -math.inf, lesser(own, least))
-
         arms = [probe.midway(arm) for arm in arms]
+        chosen, joined = self._slot_for(probe, normal, arms, gaps, coating)
         lone = Facet(
             normal,
             Vector((gaps[0], *Facet().gaps[1:])),
@@ -109,6 +91,36 @@ class Facets:
             )
 
         over_slots(self._memory, write)
+
+    def _slot_for(
+        self, probe: Probe, normal: Vector, arms: Sequence[Vector], gaps: Sequence[Real], coating: Coating
+    ) -> tuple[Real, Mask]:
+        """Return where new points go, or -1; and whether they join those that are there."""
+
+        def urgency(normal: Vector, gap: Real) -> Real:
+            return -(gap + lesser(normal.dot(probe.travel), 0.0))
+
+        gap, arm = functools.reduce(lambda a, b: select(b[0] < a[0], b, a), zip(gaps, arms, strict=True))
+        may_spread, is_slow = probe.has_corners & self._own_normals, probe.travel.length() < probe.near
+
+        def is_in_groove(facet: Facet) -> Mask:
+            """A corner that rests on two faces needs both normals, but a facet has one for each point."""
+            return any_of((own - arm).dot(own - arm) < probe.near * probe.near for own in facet.arms)
+
+        chosen, joined, least = -1.0, False, urgency(normal, gap)
+        for slot in map(float, range(MOST_FACETS)):
+            facet = self.at(slot)
+            apart = (facet.normal - normal).dot(facet.normal - normal)
+            rough = may_spread & (apart < _ROUGHLY_COPLANAR**2)
+            rough &= not_(when(rough & is_slow, functools.partial(is_in_groove, facet), False))
+            differs = any_of(x != y for x, y in zip(facet.coating, coating, strict=True))
+            joins, own = (
+                (rough | (apart < _COPLANAR**2)) & not_(differs),
+                urgency(facet.normal, facet.gaps[0]),
+            )
+            chosen, joined = where(joins | (own < least), slot, chosen), joined | joins
+            least = where(joins, -math.inf, lesser(own, least))
+        return chosen, joined
 
     def _place(self, slot: Real) -> Real:
         return self._memory.trace.symbol(slot * float(_SIZE))

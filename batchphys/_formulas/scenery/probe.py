@@ -16,6 +16,7 @@ from .walk import Sweep, wide
 _POINT_ROUNDINGS, _LEAST_POINT = 48.0, 2e-9
 # Of the thickness. Nothing comes this near from below, so a centre so little under a terrain was put there.
 _SUNK = 0.5
+_SLAP = 0.7  # when one end of a rod lands, the other speeds up by about half
 _MOST_FOLLOWED = 0.25  # radians; a hit may well stop a faster turn before it is made
 
 
@@ -107,17 +108,21 @@ class Probe(NamedTuple):
         """Say whether a gap above a plane comes within the margin during the step."""
         return self.pair.may_touch(-up, gap)
 
+    def rise(self, up: Vector) -> Real:
+        """Return how far its centre moves up in the step. A fall counts for more, the more slender it is."""
+        rise = up.dot(self.travel + self.turn.cross(self.lever))
+        return rise + lesser(rise, 0.0) * (1.0 - self.pair.thickness / self.reach) * _SLAP
+
     def may_reach_plane(self, up: Vector, height: Real) -> Mask:
         """Say whether it comes near a plane that its centre is so high above, as its points now move."""
         assert self.core
-        tilted = up.cross(self.turn)
-        rise = up.dot(self.travel, tilted.dot(self.lever))
+        tilted, rise = up.cross(self.turn), self.rise(up)
         first, last = (0.0, 0.0) if self.kinds == (solids.SPHERE,) else self.core.depths(up, up + tilted)
         return height - self.core.radius + lesser(-first, rise - last) <= self.near
 
     def may_land(self, up: Vector, arm: Vector, gap: Real) -> Mask:
         """The same for one point."""
-        return gap + lesser(up.dot(self.travel + self.turn.cross(arm + self.lever)), 0.0) <= self.near
+        return gap + lesser(up.cross(self.turn).dot(arm, self.rise(up)), 0.0) <= self.near
 
     def narrowed(self, tree: Tree) -> Tree:
         """Return numbers in the world's type."""

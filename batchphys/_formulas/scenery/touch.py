@@ -4,7 +4,7 @@ import functools
 import math
 from typing import NamedTuple
 
-from ..._trace.ops import Mask, Real, not_, only_when, select, when, where
+from ..._trace.ops import Mask, Real, not_, only_when, repeat, select, when, where
 from ..algebra import ZERO, Vector
 from ..narrow.pair import greater, lesser
 from .creases import add_creases
@@ -14,13 +14,12 @@ from .probe import Probe
 from .triangles import Triangle
 from .walk import Site, walk
 
-_SAFE_TRAVEL = 0.5  # of the thickness: a centre that moves less reaches no surface that the part was clear of
+_FAST = 0.8  # of the thickness: a centre that moves less reaches no surface that the part was clear of
 _STUCK = 1.1  # thicknesses: a centre this near a surface was stopped by it before
 
 
 class _Crossing(NamedTuple):
     share: Real = math.inf  # of the travel
-    normal: Vector = ZERO
     height: Real = 0.0  # of the centre, at the start
 
 
@@ -42,7 +41,9 @@ def _within_reach(probe: Probe, triangle: Triangle) -> Mask:
 
 def add_part(probe: Probe, facets: Facets) -> None:
     """Add the part's points. Nothing is looked for beyond the first surface that its centre would meet."""
-    probe = probe.travelling(probe.travel * lesser(_first_crossing(probe).share, 1.0)).with_core()
+    is_fast = probe.travel.length() > probe.pair.thickness * _FAST
+    share = when(is_fast, lambda: lesser(_first_crossing(probe).share, 1.0), 1.0)
+    probe = probe.travelling(probe.travel * share).with_core()
 
     def consider(triangle: Triangle) -> tuple[Triangle, Mask]:
         triangle = probe.narrowed(triangle)
@@ -57,36 +58,42 @@ def add_part(probe: Probe, facets: Facets) -> None:
     walk(probe.memory, probe.sweep(), consider, Triangle(), visit, ())
 
 
-def safe_share(probe: Probe) -> tuple[Real, Vector]:
-    """Return how much of the travel that the solve has chosen takes the centre through nothing.
+class Allowed(NamedTuple):
+    """The shares of a body's step that it may keep. For a compound, each is the least over its parts."""
 
-    A body that was deflected may meet a surface that was not on its course. It waits there for the next
-    step. If that has not stopped it either, the normal is returned too, to take away its approach.
+    shift: Real = 1.0
+    turn: Real = 1.0  # all or nothing
+    velocity: Real = 1.0  # the same
+
+
+def allowed(probe: Probe, swing: Vector) -> Allowed:
+    """Return how much of the step that the solve has chosen takes the part's centre through nothing.
+
+    The body's turn adds `swing` to the part's travel. A body that was deflected may meet a surface that was
+    not on its course. It waits there for the next step, and is halted if that has not stopped it either.
     """
-    share, normal, height = _first_crossing(probe)
-    thickness, crosses = probe.pair.thickness, share < math.inf
-    kept = where(height > thickness, share * (1.0 - thickness / height), 0.0)
-    return where(crosses, kept, 1.0), select(crosses & (height < thickness * _STUCK), normal, ZERO)
+    thickness, swings = probe.pair.thickness, swing.is_nonzero()
 
+    def check(state: tuple[Allowed, Mask]) -> tuple[tuple[Allowed, Mask], Mask]:
+        before, turned = state
+        share, height = _first_crossing(probe.travelling(probe.travel + select(turned, swing, ZERO)))
+        short = where(height > thickness, share * (1.0 - thickness / height), 0.0)
+        straight = Allowed(short, where(swings, 0.0, 1.0), where(height < thickness * _STUCK, 0.0, 1.0))
+        after = select(share < math.inf, select(turned, before._replace(turn=0.0), straight), before)
+        return (after, True), swings & not_(turned)
 
-def without_approach(velocity: Vector, normal: Vector) -> Vector:
-    """Return a velocity less any part of it against that normal."""
-    return velocity.plus_scaled(normal, -lesser(normal.dot(velocity), 0.0))
+    return repeat(thickness > 0, check, (Allowed(), False))[0]
 
 
 def _first_crossing(probe: Probe) -> _Crossing:
-    """Return where the centre first meets a triangle. A part that moves little is not looked at."""
+    """Return where the centre first meets a triangle."""
+    sweep = probe.sweep(of_centre=True)
 
-    def find() -> _Crossing:
-        sweep = probe.sweep(of_centre=True)
+    def consider(triangle: Triangle) -> tuple[_Crossing, Mask]:
+        share = triangle.crossing(sweep.travel)
+        return probe.narrowed(_Crossing(share, triangle.height)), share <= 1
 
-        def consider(triangle: Triangle) -> tuple[_Crossing, Mask]:
-            share = triangle.crossing(sweep.travel)
-            return probe.narrowed(_Crossing(share, triangle.normal, triangle.height)), share <= 1
+    def visit(crossing: _Crossing, _: Site, first: _Crossing) -> tuple[_Crossing, Mask]:
+        return select(crossing.share < first.share, crossing, first), True
 
-        def visit(crossing: _Crossing, _: Site, first: _Crossing) -> tuple[_Crossing, Mask]:
-            return select(crossing.share < first.share, crossing, first), True
-
-        return walk(probe.memory, sweep, consider, _Crossing(), visit, _Crossing())
-
-    return when(probe.travel.length() > probe.pair.thickness * _SAFE_TRAVEL, find, _Crossing())
+    return walk(probe.memory, sweep, consider, _Crossing(), visit, _Crossing())
