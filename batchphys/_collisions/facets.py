@@ -4,12 +4,13 @@ import numpy as np
 
 from .._backends.rows import allocate_rows
 from .._formulas.collision import meetings, scenery
-from .._formulas.collision.records import FACET_COATINGS, MOVES, VELOCITIES
+from .._formulas.collision.records import FACET_COATINGS, MOVERS, MOVES, SETTINGS, VELOCITIES, Settings
 from .._formulas.scenery.facets import MOST_FACETS
 from .._formulas.scenery.touch import Allowed
 from .._geometry.scenery_tables import contact_tables
 from .._storage.simulation import Simulation
 from .._trace.operations import INDEX
+from .._trace.ops import leaves, mapped
 from .kernels import Kernels
 from .neighbours import Neighbours
 from .scene import Scene
@@ -26,6 +27,8 @@ class Facets:
             allocate_rows(MOST_FACETS, parts, bool),
             allocate_rows(len(Allowed()), parts, self._dtype),
         )
+        self._pushed = allocate_rows(1, parts, bool)
+        kernels.bind({scenery.PUSHED: self._pushed})
         kernels.bind(contact_tables(simulation.terrains, simulation.obstacles))
         kernels.bind(
             {scenery.SEEKERS: self._seekers, scenery.FOUND: self._found, scenery.ALLOWED: self._allowed}
@@ -46,18 +49,22 @@ class Facets:
         arrays[meetings.MEETS][0, start:stop] = self._found[:, :count].T.ravel()
 
     def guard(self, solved: np.ndarray) -> None:
-        """Stop the bodies that the solver has sent through a triangle short of it."""
-        self._guard.run(self._count)
-        allowed, arrays = self._allowed[:, : self._count], self._kernels.arrays
-        stopped = np.flatnonzero((allowed < 1).any(axis=0))
-        stopped = stopped[solved[self._seekers[1, stopped]]]  # the records of the others are stale
-        if len(stopped):
-            rows, firsts = np.unique(self._seekers[1, stopped], return_index=True)
-            shares = np.minimum.reduceat(allowed[:, stopped], firsts, axis=1)
-            vectors = (
-                *MOVES.of_array(arrays[MOVES.name]),
-                VELOCITIES.of_array(arrays[VELOCITIES.name]).velocity,
-            )
-            for vector, share in zip(vectors, shares, strict=True):
-                for column in vector:
-                    column[rows] *= share
+        """Stop short the bodies whose steps would go through a triangle, and count them as `solved`."""
+        arrays, count = self._kernels.arrays, self._count
+        owners, pushed, allowed = self._seekers[1, :count], self._pushed[0, :count], self._allowed[:, :count]
+        pushed[:] = solved[owners]
+        self._guard.run(count)
+        if not len(stopped := np.flatnonzero((allowed < 1).any(axis=0))):
+            return
+        move, velocities = MOVES.of_array(arrays[MOVES.name]), VELOCITIES.of_array(arrays[VELOCITIES.name])
+        free = owners[stopped[~pushed[stopped]]]
+        movers = mapped(lambda column: column[free], MOVERS.of_array(arrays[MOVERS.name]))
+        results = scenery.unpushed(movers, Settings(*arrays[SETTINGS]))
+        for column, values in zip(leaves((move, velocities)), leaves(results), strict=True):
+            column[free] = values
+        solved[free] = True
+        rows, firsts = np.unique(owners[stopped], return_index=True)
+        shares = np.minimum.reduceat(allowed[:, stopped], firsts, axis=1)
+        for vector, share in zip((*move, velocities.velocity), shares, strict=True):
+            for column in vector:
+                column[rows] *= share

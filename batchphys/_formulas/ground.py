@@ -11,7 +11,7 @@ Pair = tuple[Real, Real]
 _NUDGES = ((2.0, 1.0), (1.0, 2.0), (-1.0, 1.0), (-2.0, -1.0), (-1.0, -2.0), (1.0, -1.0))
 
 
-class Facet(NamedTuple):
+class Slope(NamedTuple):
     """A triangle's height at a place, and how far it rises in one cell along each axis."""
 
     height: Real
@@ -19,13 +19,13 @@ class Facet(NamedTuple):
     rise_y: Real
 
 
-def facet_at(place: Pair, cells: Pair, slack: Real, node_height: Callable[[Real], Real]) -> Facet:
+def slope_at(place: Pair, cells: Pair, slack: Real, node_height: Callable[[Real], Real]) -> Slope:
     """Return the triangle at a place, or NaN if there is none within about `slack` cells.
 
     `node_height` takes a node's number, counted row by row.
     """
 
-    def nudged(by: Pair) -> Facet:
+    def nudged(by: Pair) -> Slope:
         probe = [x + shift for x, shift in zip(place, by, strict=True)]
         i, j = (minimum(maximum(floor(x), 0.0), n - 1.0) for x, n in zip(probe, cells, strict=True))
         outside = any_of(not_((x >= 0.0) & (x <= n)) for x, n in zip(probe, cells, strict=True))
@@ -34,9 +34,9 @@ def facet_at(place: Pair, cells: Pair, slack: Real, node_height: Callable[[Real]
         first, last = node_height(node), node_height(node + row + 1.0)
         middle = where(outside, math.nan, node_height(node + where(along_x, row, 1.0)))
         rises = select(along_x, (middle - first, last - middle), (last - middle, middle - first))
-        return Facet(first + rises[0] * (place[0] - i) + rises[1] * (place[1] - j), *rises)
+        return Slope(first + rises[0] * (place[0] - i) + rises[1] * (place[1] - j), *rises)
 
-    def beside() -> Facet:
+    def beside() -> Slope:
         best = own
         for x, y in _NUDGES:
             best = select(_is_hole(best), nudged((x * slack, y * slack)), best)
@@ -46,8 +46,8 @@ def facet_at(place: Pair, cells: Pair, slack: Real, node_height: Callable[[Real]
     # An edge belongs to the triangles on both its sides, and a node to six, of which any may be whole.
     on_edge = any_of(abs(x - floor(x + 0.5)) <= slack for x in (*place, place[0] - place[1]))
     found = when(_is_hole(own) & on_edge, beside, own, rare=True)
-    return Facet(found.height, *(where(_is_hole(found), math.nan, rise) for rise in found[1:]))
+    return Slope(found.height, *(where(_is_hole(found), math.nan, rise) for rise in found[1:]))
 
 
-def _is_hole(facet: Facet) -> Mask:
-    return not_(equal(facet.height, facet.height))
+def _is_hole(slope: Slope) -> Mask:
+    return not_(equal(slope.height, slope.height))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._arrays.array import TracedArray, all_traced, first_traced
 from .._arrays.products import on_components
-from .._formulas.ground import Facet, facet_at
+from .._formulas.ground import Slope, slope_at
 from .._support import checks
 from .._trace.operations import TAKE, WIDE
 from .._trace.ops import Real, apply, converted, sqrt
@@ -21,7 +21,7 @@ _BLOCK = 2**14  # points; the temporary arrays then stay in the cache
 _ROUNDINGS = 8  # of float64, between a node's coordinate as a user works it out and its place in cells
 _MOST_SLACK = 1e-3  # cells; however coarse the points' type is, the ground reaches no further past its edge
 
-_Reading = Callable[[Facet, tuple[Real, Real]], tuple[Real, ...]]  # of a triangle, given the spacing
+_Reading = Callable[[Slope, tuple[Real, Real]], tuple[Real, ...]]  # of a triangle, given the spacing
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -193,15 +193,15 @@ def _read_at(reading: _Reading, numbers: Any, heights: Any, point: Any) -> tuple
     """All is in float64, since float32 can neither count the nodes of a large grid nor hold its origin."""
     x, y, z, step_x, step_y, cells_x, cells_y, slack = numbers
     place = (converted(point[0], WIDE) - x) / step_x, (converted(point[1], WIDE) - y) / step_y
-    facet = facet_at(place, (cells_x, cells_y), slack, lambda node: apply(TAKE, node, heights))
-    return reading(facet._replace(height=facet.height + z), (step_x, step_y))
+    slope = slope_at(place, (cells_x, cells_y), slack, lambda node: apply(TAKE, node, heights))
+    return reading(slope._replace(height=slope.height + z), (step_x, step_y))
 
 
-def _height(facet: Facet, _: tuple[Real, Real]) -> tuple[Real, ...]:
-    return (facet.height,)
+def _height(slope: Slope, _: tuple[Real, Real]) -> tuple[Real, ...]:
+    return (slope.height,)
 
 
-def _normal(facet: Facet, spacing: tuple[Real, Real]) -> tuple[Real, ...]:
-    x, y = (0.0 - rise / step for rise, step in zip(facet[1:], spacing, strict=True))
+def _normal(slope: Slope, spacing: tuple[Real, Real]) -> tuple[Real, ...]:
+    x, y = (0.0 - rise / step for rise, step in zip(slope[1:], spacing, strict=True))
     z = 1.0 / sqrt(x * x + y * y + 1.0)
     return x * z, y * z, z

@@ -1,15 +1,14 @@
 """Where parts meet terrain and obstacles. Each part has one pair for each facet that it may find."""
 
 from ..._trace.memory import Memory
-from ..._trace.operations import INDEX
-from ..._trace.ops import Real, only_when, when
+from ..._trace.operations import INDEX, MASK
+from ..._trace.ops import Real, only_when, select
 from .. import narrow, rotation, transform
 from ..algebra import Vector
 from ..flight import EXACTLY
 from ..scenery import touch
 from ..scenery.facets import MOST_FACETS, Facet, Facets, over_slots
 from ..scenery.probe import Probe
-from ..scenery.touch import Allowed
 from .bounds import ALL_KINDS
 from .records import (
     COURSES,
@@ -23,12 +22,16 @@ from .records import (
     VELOCITIES,
     FurtherPoints,
     Meeting,
+    Move,
+    Mover,
     Settings,
+    Velocities,
     indices,
 )
 
 SEEKERS = "seekers"  # rows of indices: a part, its body, and its pairs
 SEEKER_ROWS = 2 + MOST_FACETS
+PUSHED = "seeker pushed"  # a mask, which comes in saying whose bodies were in the solver
 FOUND, ALLOWED = "facets met", "allowed"  # a mask for each of those pairs; and the rows of an `Allowed`
 
 
@@ -62,13 +65,19 @@ def meet_scenery(memory: Memory) -> None:
     over_slots(memory, write)
 
 
+def unpushed(mover: Mover, settings: Settings) -> tuple[Move, Velocities]:
+    """Return a body's free step, in the form of the solver's result."""
+    velocity, spin, h = mover.velocity + mover.kick, mover.spin + mover.spin_kick, settings.h
+    mean = mover.velocity.plus_scaled(mover.kick, settings.velocity_lag + 0.5)
+    return Move(mean * h, spin * h), Velocities(velocity, spin, 0.0)
+
+
 def guard(memory: Memory) -> None:
-    """Write how much of its body's move, as the solver left it, takes each part through nothing."""
-    body = indices(memory, SEEKERS, 2)[1]
-
-    def check() -> Allowed:
-        probe, (shift, turn) = _probe(memory), MOVES.read(memory, body)
-        turned = rotation.matrix(transform.turned(Vector((0.0, 0.0, 0.0, 1.0)), turn, 1.0, EXACTLY)[0])
-        return touch.allowed(probe.travelling(shift), turned @ probe.lever - probe.lever)
-
-    memory.write(ALLOWED, when(VELOCITIES.read(memory, body).arrival < NOT_PUSHED, check, Allowed()))
+    """Write how much of its body's step takes each part through nothing, and whether it was pushed."""
+    body, probe = indices(memory, SEEKERS, 2)[1], _probe(memory)
+    pushed = memory.read(PUSHED, dtype=MASK) & (VELOCITIES.read(memory, body).arrival < NOT_PUSHED)
+    free, _ = unpushed(MOVERS.read(memory, body), Settings.read(memory))
+    shift, turn = select(pushed, MOVES.read(memory, body), free)
+    turned = rotation.matrix(transform.turned(Vector((0.0, 0.0, 0.0, 1.0)), turn, 1.0, EXACTLY)[0])
+    memory.write(ALLOWED, touch.allowed(probe.travelling(shift), turned @ probe.lever - probe.lever))
+    memory.write(PUSHED, (pushed,))

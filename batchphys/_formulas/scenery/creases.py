@@ -99,7 +99,7 @@ def _add_crease(probe: Probe, crease: Crease, site: Site, facets: Facets) -> Non
     )
     lands = any_of(probe.may_land(-towards, arm, gap) for arm, gap in zip(arms, gaps, strict=True))
     only_when(
-        lands & crease.allows(-towards),
+        lands & crease.allows(-towards) & site.can_push(-towards),
         lambda: facets.add(probe, -towards, arms, gaps, site.coating(arms[0] - shift)),
     )
 
@@ -109,7 +109,7 @@ def _is_in_the_way(probe: Probe, crease: Crease) -> Mask:
     normals, nearest = crease.normals(), nearest_on_line(crease.middle, crease.along, crease.half_length)
     away = direction(-nearest, UP)
     wanted = (crease.half_length > 0) & probe.may_reach(away, nearest.length() - probe.reach)
-    wanted &= any_of(normal.dot(nearest) <= probe.pair.margin for normal in normals)
+    wanted &= any_of(normal.dot(nearest) <= probe.pair.rounding for normal in normals)
     for up in (away, normals[1]):
         wanted = when(wanted, functools.partial(probe.may_reach_plane, up, -up.dot(nearest)), False)
     bend = crease.wings[0] + crease.wings[1]

@@ -19,6 +19,7 @@ from ..._trace.memory import Memory
 from ..._trace.operations import WIDE
 from ..._trace.ops import Real, floor
 from ..algebra import Vector
+from ..ground import slope_at
 from ..narrow.pair import greater, lesser
 
 TERRAINS, HEIGHTS, MAPS = "terrains", "heights", "maps"
@@ -88,6 +89,14 @@ class Grid:
     def height(self, i: Real, j: Real) -> Real:
         """Return that of a node above the origin. Outside the grid it is that of some other node."""
         return entries(self._memory, HEIGHTS, 1, self._address + i * self.nodes[1] + j)[0]
+
+    def height_at(self, place: Vector) -> Real:
+        """Return that at a place, or NaN where there is no ground."""
+
+        def of_node(number: Real) -> Real:
+            return entries(self._memory, HEIGHTS, 1, self._address + number)[0]
+
+        return slope_at((place[0], place[1]), (self.nodes[0] - 1.0, self.nodes[1] - 1.0), 0.0, of_node).height
 
     def coating(self, place: Vector) -> Coating:
         """Return the coefficients at a place."""

@@ -51,7 +51,7 @@ def add_part(probe: Probe, facets: Facets) -> None:
         return triangle, when(_within_reach(probe, triangle), reaches, False)
 
     def visit(triangle: Triangle, site: Site, _: tuple[()]) -> tuple[tuple[()], Mask]:
-        add_face(probe, triangle, site, facets)
+        only_when(site.can_push(triangle.normal), lambda: add_face(probe, triangle, site, facets))
         only_when(not_(probe.is_point), lambda: add_creases(probe, triangle, site, facets))
         return (), True
 

@@ -95,7 +95,14 @@ class _Cells:
 
     def coating(self, arm: Vector) -> Coating:
         """Return the coefficients under a point."""
-        return self._grid.coating(Vector((arm - self._corner)[:2]).over(self._grid.spacing))
+        return self._grid.coating(self._place(arm))
+
+    def is_under_sweep(self) -> Mask:
+        """Say whether there is ground straight under the sweep's position."""
+        return self._grid.height_at(self._place(ZERO)) + self._corner[2] <= self._sweep.sunk
+
+    def _place(self, arm: Vector) -> Vector:
+        return Vector((arm - self._corner)[:2]).over(self._grid.spacing)
 
     def crease(self, name: tuple[Real, ...], edge: Real, is_sharp: _Test) -> _Crease:
         """Each inner edge belongs to the triangle in which it runs towards higher nodes."""
@@ -214,6 +221,10 @@ class Site(NamedTuple):
             self.meshes.coating(self.name),
         )
         return mapped(lambda x: converted(x, self.memory.trace.dtype), coating)
+
+    def can_push(self, normal: Vector) -> Mask:
+        """A terrain never pulls down a body that is above it, as it would a rod whose end has dug in."""
+        return not_(when(self.on_terrain & (normal[2] < 0), self.cells.is_under_sweep, False))
 
     def crease(self, edge: Real, is_sharp: _Test) -> _Crease:
         """Say whether edge 0, 1 or 2 is a crease that this triangle stands for, and return its vertices."""
