@@ -12,6 +12,7 @@ from ..algebra import ZERO, Vector
 from ..frames import frame_about
 from ..narrow.pair import MOST_POINTS, lesser
 from ..narrow.reduction import deepest, four_of
+from ..narrow.sizes import MARGIN
 from .probe import Probe
 from .tables import LEAST_BEND, Coating
 
@@ -138,7 +139,8 @@ def _merged(probe: Probe, old: Facet, normal: Vector, arms: Sequence[Vector], ga
     frame = frame_about(old.normal)
     each = zip((*old.arms, *arms), (*old.gaps, *gaps), (*old.normals, *[normal] * len(arms)), strict=True)
     spots: list[Any] = [_Spot._make((*(frame @ arm), gap, own)) for arm, gap, own in each]
-    near = probe.pair.margin + probe.travel.length()
+    # Or a point that cannot touch in this step could take the place of one that bears a load.
+    near = probe.pair.margin - probe.pair.thickness * MARGIN + probe.travel.length()
     first, far, third, fourth = four_of(probe.pair, deepest(spots), spots, near)
     # Opposite corners are not neighbours. Of only two points, the second comes second.
     ordered: Any = first, *select(third.gap < math.inf, (third, far), (far, third)), fourth

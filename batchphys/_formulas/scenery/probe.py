@@ -98,7 +98,7 @@ class Probe(NamedTuple):
         low, high = (ZERO, ZERO) if of_centre else narrow.extents(self.memory, pair.first, self.kinds)
         if self.core and not of_centre:
             low, high = self.core.extents((low, high))
-        spare = Vector((pair.thickness * MARGIN if of_centre else pair.margin,) * 3)
+        spare = Vector((pair.thickness * _SUNK if of_centre else pair.margin,) * 3)
         # A point rests just inside a terrain, as on a plane, so that an event at the ground sees it arrive.
         drop = where(self.is_point, pair.thickness * 2.0, 0.0)
         sweep = Sweep(self.position, self.travel, low - spare, high + spare, drop, pair.thickness * _SUNK)

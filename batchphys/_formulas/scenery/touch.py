@@ -91,7 +91,7 @@ def _first_crossing(probe: Probe) -> _Crossing:
 
     def consider(triangle: Triangle) -> tuple[_Crossing, Mask]:
         share = triangle.crossing(sweep.travel)
-        return probe.narrowed(_Crossing(share, triangle.height)), share <= 1
+        return probe.narrowed(_Crossing(share, triangle.height - triangle.skin)), share <= 1
 
     def visit(crossing: _Crossing, _: Site, first: _Crossing) -> tuple[_Crossing, Mask]:
         return select(crossing.share < first.share, crossing, first), True

@@ -20,6 +20,7 @@ class Triangle(NamedTuple):
     height: Real = 0.0  # of the point
     inward: Matrix = Matrix((ZERO,) * 3)  # for each edge, in the plane
     insets: Vector = ZERO  # how far inside each edge the point is
+    skin: Real = 0.0  # a point that came this near would count as being on the other side
 
     @classmethod
     def of(cls, corners: Sequence[Vector], sunk: Real = 0.0) -> "Triangle":
@@ -32,14 +33,14 @@ class Triangle(NamedTuple):
         insets = Vector(rounding - way.dot(corner) for way, corner in zip(inward, corners, strict=True))
         height = -front.dot(a)
         side = copysign(1.0, height + (sunk + rounding))
-        return cls(front * side, height * side, inward, insets)
+        return cls(front * side, height * side, inward, insets, where(side < 0, sunk, 0.0))
 
     def covers(self, place: Vector, spare: Real = 0.0) -> Mask:
         """Say whether a place is straight above or below it, or within `spare` of that."""
         return functools.reduce(lesser, self.inward.add_product(self.insets, place)) >= -spare
 
     def crossing(self, travel: Vector) -> Real:
-        """Return the share of `travel` at which the point passes through it, or infinity."""
+        """Return the share of `travel` at which the point passes to the other side, or infinity."""
         closing = -self.normal.dot(travel)
-        share = self.height / closing
-        return where((closing > 0) & (share >= 0) & self.covers(travel * share), share, math.inf)
+        share = (self.height - self.skin) / closing
+        return where((closing > 0) & (share >= 0) & self.covers(travel * share, self.skin), share, math.inf)
