@@ -23,10 +23,12 @@ from .triangles import Triangle
 from .walk import Site, from_edge, wide
 
 _LEAN = 2e-3  # radians by which a normal may lean the wrong way; the search finds one to about this
+_LEAN_AT_REST = 0.06  # or a stone would lose and find such a contact in turn, and rock for ever
 # A box or a hull meets a gentle crease only with its corners. One that bends by so many radians reaches
 # into it by under 1% of its length. If it tumbles, that is raised to so many steps' turn, up to a limit: the
 # crease then reaches in by no more than a corner moves in half a step.
 _GENTLE, _STEPS_OF_TURN, _MOST_GENTLE = 0.035, 2.0, 0.3
+_RIM = 1.0  # the bend of 60 degrees
 _TRIMMED_AT = 1.5  # reaches; a longer line would only cost precision
 
 
@@ -52,16 +54,21 @@ class Crease(NamedTuple):
         middle = a.plus_scaled(along, (start + end) * 0.5 - first)
         return cls(middle, (end - start) * 0.5, along, (left, right), onward)
 
+    @property
+    def bend(self) -> Real:
+        """The chord of the angle between its faces' normals: 2 for a border."""
+        return (self.wings[0] + self.wings[1]).length()
+
     def normals(self) -> tuple[Vector, Vector]:
         """Return those of its faces, on the side to which it bends outwards."""
         one, other = (self.along.cross(wing) for wing in self.wings)
         side = copysign(1.0, one.dot(self.wings[1]))
         return one * -side, other * side
 
-    def allows(self, normal: Vector) -> Mask:
-        """Say whether none of the surface round the touch rises above the plane with that normal."""
-        tilt, (before, after) = normal.dot(self.along), (normal.dot(way) > _LEAN for way in self.onward)
-        rises = (normal.dot(wing) > _LEAN for wing in self.wings)
+    def allows(self, normal: Vector, lean: Real) -> Mask:
+        """Say whether none of the surface round the touch rises from the plane with that normal by `lean`."""
+        tilt, (before, after) = normal.dot(self.along), (normal.dot(way) > lean for way in self.onward)
+        rises = (normal.dot(wing) > lean for wing in self.wings)
         return not_(any_of((*rises, before & (tilt < -_LEAN), after & (tilt > _LEAN))))
 
 
@@ -90,6 +97,10 @@ def add_creases(probe: Probe, triangle: Triangle, site: Site, facets: Facets) ->
     count_up(wide(probe.memory, 3.0), of_edge, ())
 
 
+def _lean(probe: Probe) -> Real:
+    return where(probe.has_corners & probe.is_slow, _LEAN_AT_REST, _LEAN)
+
+
 def _add_crease(probe: Probe, crease: Crease, site: Site, facets: Facets) -> None:
     towards, arms, gaps, shift = _manifold(probe, crease)
     # A face that is seen edge on gives points that are nowhere near the part.
@@ -99,7 +110,7 @@ def _add_crease(probe: Probe, crease: Crease, site: Site, facets: Facets) -> Non
     )
     lands = any_of(probe.may_land(-towards, arm, gap) for arm, gap in zip(arms, gaps, strict=True))
     only_when(
-        lands & crease.allows(-towards) & site.can_push(-towards),
+        lands & crease.allows(-towards, _lean(probe)) & site.can_push(-towards),
         lambda: facets.add(probe, -towards, arms, gaps, site.coating(arms[0] - shift)),
     )
 
@@ -112,8 +123,7 @@ def _is_in_the_way(probe: Probe, crease: Crease) -> Mask:
     wanted &= any_of(normal.dot(nearest) <= probe.pair.rounding for normal in normals)
     for up in (away, normals[1]):
         wanted = when(wanted, functools.partial(probe.may_reach_plane, up, -up.dot(nearest)), False)
-    bend = crease.wings[0] + crease.wings[1]
-    is_narrow = probe.has_corners & (bend.dot(bend) < _MOST_GENTLE**2)
+    is_narrow = probe.has_corners & (crease.bend < _MOST_GENTLE)
     return when(wanted & is_narrow, lambda: _may_be_straddled(probe, crease), wanted)
 
 
@@ -122,7 +132,7 @@ def _may_be_straddled(probe: Probe, crease: Crease) -> Mask:
     core, straddles = probe.core, True
     assert core
     for up, wing in zip(crease.normals(), crease.wings, strict=True):
-        lowest = core.support(-up.plus_scaled(wing, abs(up.cross(probe.turn).dot(wing)) + _LEAN))
+        lowest = core.support(-up.plus_scaled(wing, abs(up.cross(probe.turn).dot(wing)) + _lean(probe)))
         straddles &= wing.dot(lowest - crease.middle, lesser(wing.dot(probe.travel), 0.0)) <= probe.near
     for side, onward in zip((-1.0, 1.0), crease.onward, strict=True):
         end = crease.middle.plus_scaled(crease.along, crease.half_length * side)
@@ -138,6 +148,8 @@ def _manifold(probe: Probe, crease: Crease) -> Manifold:
     sizes = Vector((0.0, 0.0, crease.half_length * 2.0))
     line = Part(float(solids.CAPSULE), sizes, 0.0, frame_about(crease.along).T)
     pair = probe.pair._replace(second=line, offset=crease.middle, reaches=(probe.reach, crease.half_length))
+    # Only the rim of a slab can be a ledge. A stone that passed over other creases would sink into them.
+    pair = pair._replace(ledge=where(crease.bend > _RIM, pair.ledge, 0.0))
     others = tuple(kind for kind in probe.kinds if kind != solids.SPHERE)
     if not others:
         return ball_and_line(pair)

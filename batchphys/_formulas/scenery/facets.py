@@ -102,18 +102,22 @@ class Facets:
             return -(gap + lesser(normal.dot(probe.travel), 0.0))
 
         gap, arm = functools.reduce(lambda a, b: select(b[0] < a[0], b, a), zip(gaps, arms, strict=True))
-        may_spread, is_slow = probe.has_corners & self._own_normals, probe.travel.length() < probe.near
+        may_spread = probe.has_corners & self._own_normals
+        count = sum(where(each < math.inf, 1.0, 0.0) for each in gaps)
 
-        def is_in_groove(facet: Facet) -> Mask:
-            """A corner that rests on two faces needs both normals, but a facet has one for each point."""
-            return any_of((own - arm).dot(own - arm) < probe.near * probe.near for own in facet.arms)
+        def would_lose(facet: Facet) -> Mask:
+            """A body at rest needs every point, and a corner in a groove needs both its normals."""
+            is_full = sum((where(each < math.inf, 1.0, 0.0) for each in facet.gaps), count) > MOST_POINTS
+            return any_of(
+                (is_full, *((own - arm).dot(own - arm) < probe.near * probe.near for own in facet.arms))
+            )
 
         chosen, joined, least = -1.0, False, urgency(normal, gap)
         for slot in map(float, range(MOST_FACETS)):
             facet = self.at(slot)
             apart = (facet.normal - normal).dot(facet.normal - normal)
             rough = may_spread & (apart < _ROUGHLY_COPLANAR**2)
-            rough &= not_(when(rough & is_slow, functools.partial(is_in_groove, facet), False))
+            rough &= not_(when(rough & probe.is_slow, functools.partial(would_lose, facet), False))
             differs = any_of(x != y for x, y in zip(facet.coating, coating, strict=True))
             joins, own = (
                 (rough | (apart < _COPLANAR**2)) & not_(differs),

@@ -78,6 +78,11 @@ class Probe(NamedTuple):
         """Whether it is a box or a hull, whose points of contact turn with it."""
         return solids.is_kind(self.pair.first.kind, self.kinds, *solids.WITH_CORNERS)
 
+    @property
+    def is_slow(self) -> Mask:
+        """Whether it is at rest, or nearly."""
+        return self.travel.length() < self.near
+
     def midway(self, arm: Vector) -> Vector:
         """Return where a point of it is at the middle of the step, from the body's centre of mass.
 
