@@ -14,7 +14,8 @@ from .scenes import DT, GRAVITY, STATE_FIELDS
 
 FRICTION, DENSITY = 0.6, 2700.0
 NODES, SPACING, SLOPE = 500, 1.0, np.radians(35)
-BUMPS = {1.0: 0.08, 8.0: 0.8}  # by the width of their smoothing: their standard deviation, all in metres
+# The standard deviation of each kind of bump, by the width of its smoothing, all in metres.
+BUMPS = {"rough": {1.0: 0.08, 8.0: 0.8}, "smooth": {8.0: 0.8}}
 KINDS_OF_ROCK, VERTICES = 32, 20
 
 
@@ -34,11 +35,11 @@ def solid(vertices):
     return pytest.importorskip("trimesh").convex.convex_hull(vertices)
 
 
-def rockfall(count):
+def rockfall(count, ground="rough"):
     """The rocks are about a metre long, and start at rest a metre above the upper half of the slope."""
     random = np.random.default_rng(0)
     heights = np.tan(SLOPE) * SPACING * np.arange(NODES)[::-1, None] + np.zeros(NODES)
-    for width, height in BUMPS.items():
+    for width, height in BUMPS[ground].items():
         noise = gaussian_filter(random.normal(size=heights.shape), width / SPACING)
         heights += noise * height / noise.std()
     hulls = []

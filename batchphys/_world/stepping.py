@@ -62,7 +62,8 @@ class WorldStepping(WorldBase):
         later_features : bool
             Also compile a general step, which serves any forces, shapes, damping, locks, sleep and planes
             that come later, and rays. It gives the same bits, more slowly; call this again to regain the
-            speed. It takes about ten seconds once, and then comes from the cache on disk.
+            speed. It takes about ten seconds once, and then comes from the cache on disk. It serves
+            terrain and obstacles only if the world has one of either already.
         """
         simulation = self._simulation
         compiled = simulation.backend == "numba"
