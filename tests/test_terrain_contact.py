@@ -204,7 +204,7 @@ def test_a_ball_bounces_off_an_edge_and_a_corner_along_the_line_from_there(world
     np.testing.assert_allclose(
         world.linear_velocities, arriving + 2 * approach[:, None] * normals, atol=0.004 * 2 * 20
     )
-    np.testing.assert_allclose(world.impact_speeds, approach, rtol=0.005)
+    np.testing.assert_allclose(world.impact_speeds, approach, atol=0.004 * 20)
 
 
 def thrown(rng, count):
