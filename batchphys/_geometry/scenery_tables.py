@@ -67,7 +67,7 @@ def obstacle_tables(obstacles: Sequence[Obstacle]) -> Tables:
     return {
         tables.VERTICES: vertices.ravel(),
         tables.COATINGS: np.ravel(coatings),
-        **_items(tables.TRIANGLES, obstacles, [welded(x.vertices, x.faces) for x in obstacles], 3),
+        **_triangles(obstacles),
     }
 
 
@@ -75,7 +75,7 @@ def obstacle_tables(obstacles: Sequence[Obstacle]) -> Tables:
 def crease_tables(obstacles: Sequence[Obstacle]) -> Tables:
     """Return that of their creases, which only contact needs."""
     known = obstacle_tables(obstacles)
-    faces = known[tables.TRIANGLES][:-1].reshape(-1, 4)[:, :3].astype(np.int64) // 3
+    faces = known[tables.TRIANGLES][:-1].reshape(-1, tables.TRIANGLE_SIZE)[:, :3].astype(np.int64) // 3
     creases = creases_of(known[tables.VERTICES].reshape(-1, 3), faces)
     return {tables.CREASES: np.append(creases * 3.0, 0.0)}
 
@@ -92,9 +92,7 @@ def contact_tables(terrains: Sequence[Terrain], obstacles: Sequence[Obstacle]) -
         tables.CREASES,
     )
     no_boxes = np.zeros((0, 3))
-    empty = dict.fromkeys(flat, np.zeros(1)) | dict.fromkeys(
-        tables.TREE_OF.values(), box_tree(no_boxes, no_boxes, 0)[0]
-    )
+    empty = dict.fromkeys(flat, np.zeros(1)) | {tables.TREE: box_tree(no_boxes, no_boxes, 0)[0]}
     return empty | terrain_tables(terrains) | obstacle_tables(obstacles) | crease_tables(obstacles)
 
 
@@ -102,14 +100,14 @@ def _coating(*coefficients: float) -> list[float]:
     return [min(float(x), LARGEST_FRICTION) for x in coefficients]
 
 
-def _items(name: str, obstacles: Sequence[Obstacle], items: list[np.ndarray], corners: int) -> Tables:
-    """Each item is some vertices of its obstacle. Its box is round the first few."""
+def _triangles(obstacles: Sequence[Obstacle]) -> Tables:
     rows, points, first = [], [], 0
-    for index, (obstacle, own) in enumerate(zip(obstacles, items, strict=True)):
-        rows.append(np.column_stack(((own + first) * 3, np.full(len(own), index * tables.COATING_SIZE))))
-        points.append(obstacle.vertices[own[:, :corners].T])
+    for index, obstacle in enumerate(obstacles):
+        faces = welded(obstacle.vertices, obstacle.faces)
+        rows.append(np.column_stack(((faces + first) * 3, np.full(len(faces), index * tables.COATING_SIZE))))
+        points.append(obstacle.vertices[faces.T])
         first += len(obstacle.vertices)
-    placed = np.concatenate(points, axis=1)
-    tree, order = box_tree(placed.min(axis=0), placed.max(axis=0), tables.ITEM_SIZE[name])
-    # The spare entry is for a table with no items, whose start idle lanes still read.
-    return {name: np.append(np.concatenate(rows)[order], 0.0), tables.TREE_OF[name]: tree}
+    corners = np.concatenate(points, axis=1)
+    tree, order = box_tree(corners.min(axis=0), corners.max(axis=0), tables.TRIANGLE_SIZE)
+    # The spare entry is for a table with no triangles, whose start idle lanes still read.
+    return {tables.TRIANGLES: np.append(np.concatenate(rows)[order], 0.0), tables.TREE: tree}

@@ -11,15 +11,16 @@ from .._geometry.convex import hull_of_points
 from .._geometry.meshes import MeshData
 from .._geometry.scenery_tables import Tables
 
-_ITEM_SIZE = tables.ITEM_SIZE[tables.TRIANGLES]
 _trees_of: WeakKeyDictionary[MeshData, tuple[np.ndarray, np.ndarray]] = WeakKeyDictionary()
 
 
 def hull_trees(meshes: Sequence[MeshData]) -> tuple[Tables, np.ndarray]:
     """Return the tables, and the address of each mesh's root."""
     # Each table starts with a spare entry, so that none is empty.
-    vertices, triangles, nodes = ([np.zeros((1, size))] for size in (3, _ITEM_SIZE, tables.NODE_SIZE))
-    roots, first_vertex, first_triangle = [tables.NODE_SIZE], 3, _ITEM_SIZE
+    vertices, triangles, nodes = (
+        [np.zeros((1, size))] for size in (3, tables.TRIANGLE_SIZE, tables.NODE_SIZE)
+    )
+    roots, first_vertex, first_triangle = [tables.NODE_SIZE], 3, tables.TRIANGLE_SIZE
     for mesh in meshes:
         if mesh not in _trees_of:
             _trees_of[mesh] = _tree(mesh.vertices)
@@ -32,7 +33,7 @@ def hull_trees(meshes: Sequence[MeshData]) -> tuple[Tables, np.ndarray]:
     laid_out = {
         tables.VERTICES: vertices,
         tables.TRIANGLES: triangles,
-        tables.TREE_OF[tables.TRIANGLES]: nodes,
+        tables.TREE: nodes,
     }
     return {name: np.concatenate(x).ravel() for name, x in laid_out.items()}, np.array(roots[:-1])
 
@@ -40,5 +41,5 @@ def hull_trees(meshes: Sequence[MeshData]) -> tuple[Tables, np.ndarray]:
 def _tree(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     corners = hull_of_points(points).corners
     placed = points[corners.T]
-    tree, order = box_tree(placed.min(axis=0), placed.max(axis=0), _ITEM_SIZE)
+    tree, order = box_tree(placed.min(axis=0), placed.max(axis=0), tables.TRIANGLE_SIZE)
     return corners[order].astype(np.int64), tree.reshape(-1, tables.NODE_SIZE)

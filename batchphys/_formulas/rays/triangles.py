@@ -9,7 +9,7 @@ from ..._trace.ops import Mask, Real, Tree, only_when, repeat, select, where
 from ..algebra import Matrix, Vector
 from ..frames import frame_about
 from ..narrow.pair import greater, lesser
-from ..scenery.tables import ITEM_SIZE, NODE_SIZE, TRIANGLES, Node, item_at, node_at
+from ..scenery.tables import NODE_SIZE, TRIANGLE_SIZE, Node, node_at, triangle_at
 from .ray import SCENERY, Hit, Ray, Span, nearest_so_far
 from .trees import Walk
 
@@ -18,7 +18,7 @@ _NO_TRIANGLE = -1.0
 
 def cast(memory: Memory) -> None:
     """Bring each ray's nearest hit up to date with the obstacles."""
-    ray, top = Ray.read(memory), node_at(memory, TRIANGLES, 0.0)
+    ray, top = Ray.read(memory), node_at(memory, 0.0)
 
     def keep(distance: Real, address: Real, found: tuple[Real, Real]) -> tuple[Real, Real]:
         return select((distance >= 0.0) & (distance <= found[0]), (distance, address), found)
@@ -37,7 +37,7 @@ def through_hull(memory: Memory, ray: Ray, root: Real) -> tuple[Span, Vector]:
         (near, far), entry = found
         return Span(lesser(distance, near), greater(distance, far)), where(distance < near, address, entry)
 
-    top, none = node_at(memory, TRIANGLES, root), (Span(math.inf, -math.inf), _NO_TRIANGLE)
+    top, none = node_at(memory, root), (Span(math.inf, -math.inf), _NO_TRIANGLE)
     walk, visit = _walk(memory, ray, top), _visitor(memory, ray, keep)
     span, entry = walk.through(root, top.past, lambda _: Span(), visit, none)
     return span, _normal(memory, ray, entry)
@@ -45,7 +45,7 @@ def through_hull(memory: Memory, ray: Ray, root: Real) -> tuple[Span, Vector]:
 
 def _walk(memory: Memory, ray: Ray, top: Node) -> Walk:
     extent = sum(map(abs, (*top.low, *top.high)))
-    return Walk(ray, extent, NODE_SIZE, lambda address: (node_at(memory, TRIANGLES, address), True))
+    return Walk(ray, extent, NODE_SIZE, lambda address: (node_at(memory, address), True))
 
 
 def _visitor(
@@ -57,8 +57,8 @@ def _visitor(
     def visit(first: Real, stop: Real, found: Tree) -> Tree:
         def meet(state: tuple[Real, Tree]) -> tuple[tuple[Real, Tree], Mask]:
             address, found = state
-            distance = _crossing(ray.origin, frame, item_at(memory, TRIANGLES, address)[0])
-            following = address + float(ITEM_SIZE[TRIANGLES])
+            distance = _crossing(ray.origin, frame, triangle_at(memory, address)[0])
+            following = address + float(TRIANGLE_SIZE)
             return (following, keep(distance, address, found)), following < stop
 
         return repeat(first < stop, meet, (first, found))[1]
@@ -81,5 +81,5 @@ def _crossing(origin: Vector, frame: Matrix, corners: list[Vector]) -> Real:
 
 
 def _normal(memory: Memory, ray: Ray, address: Real) -> Vector:
-    a, b, c = item_at(memory, TRIANGLES, address)[0]
+    a, b, c = triangle_at(memory, address)[0]
     return ray.facing((b - a).cross(c - a))

@@ -148,7 +148,7 @@ def _manifold(probe: Probe, crease: Crease) -> Manifold:
     sizes = Vector((0.0, 0.0, crease.half_length * 2.0))
     line = Part(float(solids.CAPSULE), sizes, 0.0, frame_about(crease.along).T)
     pair = probe.pair._replace(second=line, offset=crease.middle, reaches=(probe.reach, crease.half_length))
-    # Only the rim of a slab can be a ledge. A stone that passed over other creases would sink into them.
+    # Only the rim of a slab can be a ledge. Any gentler crease is part of the ground that bears the body.
     pair = pair._replace(ledge=where(crease.bend > _RIM, pair.ledge, 0.0))
     others = tuple(kind for kind in probe.kinds if kind != solids.SPHERE)
     if not others:

@@ -9,8 +9,8 @@ coatings   the four coefficients of each obstacle
 triangles  the addresses of three vertices, and of a coating
 creases    for each edge of each triangle, the addresses of the last three vertices of its `Crease`. They are
            negative if the edge is flat, or if another triangle has it
-a tree     nodes, each followed by those below it: a box's low and high corners, the address past the last
-           node below it, and the address and the stop of its items. Only a leaf has any
+tree       nodes, each followed by those below it: a box's low and high corners, the address past the last
+           node below it, and the address and the stop of its triangles. Only a leaf has any
 """
 
 from typing import NamedTuple
@@ -24,9 +24,8 @@ from ..narrow.pair import greater, lesser
 
 TERRAINS, HEIGHTS, MAPS = "terrains", "heights", "maps"
 VERTICES, COATINGS, TRIANGLES, CREASES = "vertices", "coatings", "triangles", "creases"
-TREE_OF = {TRIANGLES: "tree of triangles"}
-ITEM_SIZE = {TRIANGLES: 4}
-TERRAIN_SIZE, NODE_SIZE, COATING_SIZE = 20, 9, 4
+TREE = "tree of triangles"
+TERRAIN_SIZE, NODE_SIZE, TRIANGLE_SIZE, COATING_SIZE = 20, 9, 4, 4
 # Radians. An edge that bends outwards by less is as good as flat, and only its two faces are touched.
 LEAST_BEND = 2e-4
 
@@ -60,15 +59,15 @@ def terrain_count(memory: Memory) -> Real:
     return entries(memory, TERRAINS, 1)[0]
 
 
-def node_at(memory: Memory, items: str, address: Real) -> Node:
-    """Return a node of the tree of triangles or of creases. The root is at 0."""
-    numbers = entries(memory, TREE_OF[items], NODE_SIZE, address)
+def node_at(memory: Memory, address: Real) -> Node:
+    """Return a node of the tree. The root is at 0."""
+    numbers = entries(memory, TREE, NODE_SIZE, address)
     return Node(Vector(numbers[:3]), Vector(numbers[3:6]), *numbers[6:])
 
 
-def item_at(memory: Memory, items: str, address: Real) -> tuple[list[Vector], Real]:
-    """Return the vertices of a triangle or a crease, and the address of its coating."""
-    *corners, coating = entries(memory, items, ITEM_SIZE[items], address)
+def triangle_at(memory: Memory, address: Real) -> tuple[list[Vector], Real]:
+    """Return the vertices of a triangle, and the address of its coating."""
+    *corners, coating = entries(memory, TRIANGLES, TRIANGLE_SIZE, address)
     return [Vector(entries(memory, VERTICES, 3, corner)) for corner in corners], coating
 
 

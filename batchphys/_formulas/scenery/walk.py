@@ -29,7 +29,7 @@ from ..._trace.ops import (
 from ..algebra import ZERO, Vector
 from ..narrow.pair import greater, lesser
 from . import tables
-from .tables import CREASES, ITEM_SIZE, NODE_SIZE, TRIANGLES, Coating, Grid
+from .tables import CREASES, NODE_SIZE, TRIANGLE_SIZE, Coating, Grid
 from .triangles import Triangle
 
 _Span = tuple[Real, Real]  # shares of the travel
@@ -160,7 +160,7 @@ class _Meshes:
 
     def __init__(self, memory: Memory, sweep: Sweep) -> None:
         self._memory, self._sweep = memory, sweep
-        root = tables.node_at(memory, TRIANGLES, None)
+        root = tables.node_at(memory, None)
         enters, leaves = sweep.within(root.low, root.high)
         self._end, self.is_near = root.past, (enters <= leaves) & (root.low[0] < math.inf)
 
@@ -168,7 +168,7 @@ class _Meshes:
         """Return the triangle at a cursor or after it, and the next cursor."""
 
         def descend(state: tuple[Real, Real, Real]) -> tuple[tuple[Real, Real, Real], Mask]:
-            node = tables.node_at(self._memory, TRIANGLES, state[0])
+            node = tables.node_at(self._memory, state[0])
             enters, leaves = self._sweep.within(node.low, node.high)
             address, stop = select(
                 enters <= leaves, (state[0] + float(NODE_SIZE), node.stop), (node.past, 0.0)
@@ -177,7 +177,7 @@ class _Meshes:
 
         node, item, stop = repeat((cursor[1] >= cursor[2]) & (cursor[0] < self._end), descend, cursor[:3])
         corners, coating = self._triangle(item)
-        later = item + float(ITEM_SIZE[TRIANGLES])
+        later = item + float(TRIANGLE_SIZE)
         goes_on = (later < stop) | (node < self._end)
         return _Step(
             (node, later, stop, cursor[3]), goes_on, item < stop, corners, (item, coating, cursor[3])
@@ -189,7 +189,7 @@ class _Meshes:
 
     def crease(self, name: tuple[Real, ...], edge: Real, is_sharp: _Test) -> _Crease:
         """Return whether an edge is a crease of this triangle's, and its vertices."""
-        place = (name[0] * (3.0 / ITEM_SIZE[TRIANGLES]) + edge) * 3.0
+        place = (name[0] * (3.0 / TRIANGLE_SIZE) + edge) * 3.0
         addresses = tables.entries(self._memory, CREASES, 3, place)
 
         def fetch() -> tuple[Vector, ...]:
@@ -200,7 +200,7 @@ class _Meshes:
         return (addresses[0] >= 0) & is_sharp(corners[3] - corners[0]), corners
 
     def _triangle(self, address: Real) -> tuple[tuple[Vector, ...], Real]:
-        corners, coating = tables.item_at(self._memory, TRIANGLES, address)
+        corners, coating = tables.triangle_at(self._memory, address)
         return tuple(corner - self._sweep.position for corner in corners), coating
 
 
