@@ -117,6 +117,29 @@ def test_a_fast_slanting_landing_catches_no_inner_edge(world, add_ground, rng):
     np.testing.assert_allclose(world.positions[:, 2], 0.3, atol=2e-3)
 
 
+def test_a_fast_slanting_landing_just_short_of_a_crest_does_not_strike_it(world, add_ground):
+    add_ground(np.array([[0.0] * 2, [0] * 2, [-0.15] * 2]), 3, friction=0)
+    add(
+        world,
+        bp.Sphere(0.3),
+        positions=[(x, 1, 0.31) for x in (2.7, 2.8, 2.9)],
+        linear_velocities=(30, 0, -25),
+    )
+    world.step()
+    np.testing.assert_allclose(world.linear_velocities[:, 0], 30, atol=1e-6)
+
+
+def test_a_box_in_a_shallow_valley_is_pushed_along_the_normal_of_each_side(world, add_ground):
+    add_ground(np.array([[0.3] * 2, [0] * 2, [0.3] * 2]), 2, friction=0)
+    add(world, bp.Box((1, 0.5, 0.2)), positions=(2, 1, 0.1 + 0.15 * 0.5))
+    world.step(6)
+    np.testing.assert_allclose(world.contact_forces, [(0, 0, G)], atol=0.01 * G)
+    touches = world.contacts()
+    inwards = np.sign(2 - touches.points[:, 0])
+    np.testing.assert_allclose(touches.normals[:, 0] / touches.normals[:, 2], 0.15 * inwards)
+    assert touches.forces[:, 0] @ inwards == pytest.approx(0.15 * G, rel=0.01)
+
+
 def test_sloping_ground_gives_the_closed_forms_of_the_ramp(world, add_ground):
     angle, heading = np.radians(28), 0.6
     frame = Rotation.from_euler("ZY", (heading, angle))  # its X points down the slope

@@ -21,6 +21,7 @@ from .contact_inputs import plane_table
 from .load_sharing import share_out
 
 _GAP_ULPS = 16  # of the position: a gap that small is rounding
+_LEVEL_TILT = 1e-3  # radians: points whose normals differ by less share their load as on one plane
 
 
 class LowestPoints(NamedTuple):
@@ -32,6 +33,7 @@ class LowestPoints(NamedTuple):
     axes: np.ndarray  # of the plane
     depths: np.ndarray
     friction: np.ndarray
+    numbers: np.ndarray  # from 1 within a facet whose points have normals of their own, and otherwise 0
 
     @classmethod
     def on_planes(
@@ -40,17 +42,16 @@ class LowestPoints(NamedTuple):
         """Return points on the world's own planes."""
         table = plane_table(simulation)[1:].reshape(-1, PLANE_SIZE)[sides]
         axes = table[:, :9].reshape(-1, 3, 3)
-        return cls(
-            rows, sides, points, axes, table[:, 9] - np.einsum("ij,ij->i", axes[:, 2], points), table[:, 10]
-        )
+        depths = table[:, 9] - np.einsum("ij,ij->i", axes[:, 2], points)
+        return cls(rows, sides, points, axes, depths, table[:, 10], np.zeros_like(rows))
 
     @classmethod
     def on_facet(cls, simulation: Simulation, rows: np.ndarray, slot: int) -> "LowestPoints":
         """Return those on one facet of each of some bodies."""
         bodies = simulation.bodies
-        numbers = bodies.arrays[FACETS][slot * KEPT_SIZE :][:KEPT_SIZE, rows].astype(np.float64)
-        used = numbers[:3].any(axis=0)
-        rows, kept = rows[used], kept_of(numbers[:, used])
+        stored = bodies.arrays[FACETS][slot * KEPT_SIZE :][:KEPT_SIZE, rows].astype(np.float64)
+        used = stored[:3].any(axis=0)
+        rows, kept = rows[used], kept_of(stored[:, used])
         axes, positions = frame_about(kept.normal).to_array(), bodies.read("positions", rows)
         local = np.stack([arm.to_array() for arm in kept.arms], axis=1)
         with np.errstate(invalid="ignore"):
@@ -61,7 +62,9 @@ class LowestPoints(NamedTuple):
         points = (positions[at] + np.einsum("ij,ijk->ik", local[at, point], axes[at])).astype(bodies.dtype)
         tilted = np.stack([frame_about(normal_of(tilt)).to_array() for tilt in kept.tilts], axis=1)[at, point]
         sides = np.full(len(at), len(simulation.planes) + slot)
-        return cls(rows[at], sides, points, tilted @ axes[at], -gaps[at, point], kept.coating.friction[at])
+        numbers = (point + 1) * (np.abs(kept.tilts).max(axis=(0, 1))[at] > _LEVEL_TILT)
+        friction = kept.coating.friction[at]
+        return cls(rows[at], sides, points, tilted @ axes[at], -gaps[at, point], friction, numbers)
 
     def where(self, chosen: np.ndarray) -> "LowestPoints":
         """Return some of them."""
@@ -83,14 +86,18 @@ def plane_contacts(simulation: Simulation, lowest: LowestPoints) -> Contacts:
     lowest = lowest.where(finite)
     arms = lowest.points - bodies.read("positions", lowest.rows).astype(np.float64)
     possible = _may_have_pushed(simulation, lowest, arms)
-    (rows, sides, points, axes, depths, friction), arms = lowest.where(possible), arms[possible]
+    (rows, sides, points, axes, depths, friction, numbers), arms = lowest.where(possible), arms[possible]
 
     touching, owners = np.unique(rows, return_inverse=True)
-    _, firsts, patches = np.unique(rows * (sides.max() + 1) + sides, return_index=True, return_inverse=True)
+    pairs = rows * (sides.max() + 1) + sides
+    _, firsts, patches = np.unique(
+        pairs * (numbers.max() + 1) + numbers, return_index=True, return_inverse=True
+    )
     forces, resistance = (
         np.einsum("ij,ijk->ik", part, axes[firsts])
-        for part in _last_solve(simulation, rows[firsts], sides[firsts])
+        for part in _last_solve(simulation, rows[firsts], sides[firsts], numbers[firsts])
     )
+    resistance[np.diff(pairs[firsts], prepend=-1) == 0] = 0  # a facet has it once
     np.subtract.at(wrenches[:, 3:], rows[firsts], resistance)  # rolling friction acts at no point
     normals, friction = axes[:, 2], friction * bodies.read("friction", rows)
     guess = (forces / np.bincount(patches)[:, None])[patches]
@@ -116,12 +123,17 @@ def _may_have_pushed(simulation: Simulation, lowest: LowestPoints, arms: np.ndar
     return possible | (depths == nearest[rows])
 
 
-def _last_solve(simulation: Simulation, rows: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the force and the resisting torque of each pair of body and plane, in the plane's axes."""
+def _last_solve(
+    simulation: Simulation, rows: np.ndarray, sides: np.ndarray, numbers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the force and the resisting torque of each plane, or of one of its points, in its own axes."""
     bodies = simulation.bodies
     memory = bodies.arrays[MEMORY][sides[:, None] * MEMORY_SIZE + np.arange(MEMORY_SIZE), rows[:, None]]
     features, impulses = memory[:, 0], memory[:, 1:].astype(np.float64).reshape(len(rows), -1, 3)
     per_impulse = (features != APART) * bodies.read("masses", rows) / bodies.read("contact_step", rows)
     if simulation.integrator.symmetric_contact:  # whose last solve covers half a step, unless it is a bounce
         per_impulse = np.where(features > 0, 2 * per_impulse, per_impulse)
-    return impulses[:, 1:].sum(axis=1) * per_impulse[:, None], impulses[:, 0] * per_impulse[:, None]
+    pushes = np.where(
+        numbers[:, None] > 0, impulses[np.arange(len(rows)), numbers], impulses[:, 1:].sum(axis=1)
+    )
+    return pushes * per_impulse[:, None], impulses[:, 0] * per_impulse[:, None]
