@@ -19,7 +19,7 @@ from .simulation import Simulation
 
 Scenery = tuple[Terrain | Obstacle, ...]  # the terrains first
 
-# A loose triangle has three creases, and each may take a node of nine entries in their tree.
+# A triangle takes nine entries of the table of creases, and up to as many of the tree. The rest is spare.
 _MOST_TRIANGLES = MOST_ENTRIES // 32
 _COARSEST = 5e-3  # m between the positions that a body can have; float32 is coarser from 65,536 m on
 _COARSEST_SHARE = 0.01  # the same, of a terrain's cell or an obstacle's width
