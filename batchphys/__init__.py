@@ -6,6 +6,7 @@ from ._geometry.plane import Plane
 from ._geometry.planet import WGS84, Planet
 from ._geometry.shapes import Box, Capsule, Compound, Cone, Cylinder, Mesh, Shape, Sphere
 from ._geometry.terrain import Terrain
+from ._joints.kinds import BallJoint, Cable, Hinge, Joint, Rod, Slider, Weld
 from ._kinematics.gyro import integrate_gyro
 from ._kinematics.transform import integrate_transform
 from ._models.drag import Drag
@@ -26,6 +27,7 @@ from ._viewer.live import LiveView
 from ._viewer.page import View, show
 from ._world.ensemble import run_parts, run_study
 from ._world.event import Event
+from ._world.joint import Joints
 from ._world.stepping import DroppedTimeWarning
 from ._world.world import World
 
@@ -38,7 +40,9 @@ __all__ = [
     "WGS84",
     "Adaptive",
     "AnchorSpring",
+    "BallJoint",
     "Box",
+    "Cable",
     "Capsule",
     "CentralGravity",
     "Collisions",
@@ -53,7 +57,10 @@ __all__ = [
     "FailureWarning",
     "GravityGradient",
     "Group",
+    "Hinge",
     "Hits",
+    "Joint",
+    "Joints",
     "LiveView",
     "Loads",
     "Mesh",
@@ -63,15 +70,18 @@ __all__ = [
     "Profiler",
     "Recorder",
     "Recording",
+    "Rod",
     "RoundingWarning",
     "Shape",
     "Sleep",
+    "Slider",
     "Sphere",
     "Spring",
     "State",
     "Terrain",
     "Verlet",
     "View",
+    "Weld",
     "World",
     "atmosphere",
     "integrate_gyro",

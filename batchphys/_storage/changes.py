@@ -13,14 +13,14 @@ from .._formulas.watches import event_field
 from .._geometry.meshes import MeshData
 from .._support import checks
 from .._support.interrupts import in_full
-from . import arguments, contacts, likeness, mesh_numbers, planes
+from . import arguments, contacts, joint_changes, likeness, mesh_numbers, planes
 from .bodies import Bodies, Rows, count_of, listed
 from .fields import FILTERS
 from .quick_reset import quick_write
 from .selection import Group
 from .simulation import Simulation
 
-_MOTION = frozenset(MOTION_FIELDS)
+_MOTION, _POSE = frozenset(MOTION_FIELDS), frozenset(MOTION_FIELDS[:2])
 # A plan reads these only once: for the damping of a step, the kinds of contact, and who may collide.
 _PLANNED_WITH = frozenset({"decay_rates", "shape_kinds", "shape_meshes", *FILTERS})
 _OF_CONTACT = _MOTION | {"shape", "kinematic"}  # a change to these makes remembered impulses useless
@@ -58,7 +58,9 @@ def change(simulation: Simulation, rows: Rows, given: Mapping[str, Any]) -> None
         write, written = _checked_write(simulation, rows, given, list(simulation.meshes), {})
     forget = not written or not _OF_PAIRS.isdisjoint(written)
     release = contacts.releasing(simulation, rows, forget=forget)
-    in_full(write, release, lambda: _follow_change(simulation, rows, written))
+    mend = not written or not _POSE.isdisjoint(written)
+    reset = joint_changes.releasing(simulation, rows, forget=not _MOTION.isdisjoint(written), mend=mend)
+    in_full(write, release, reset, lambda: _follow_change(simulation, rows, written))
 
 
 def _follow_change(simulation: Simulation, rows: Rows, written: KeysView[str]) -> None:
@@ -89,7 +91,8 @@ def copy(
     remembered = likeness.contact_like(simulation, source, chosen) if _OF_CONTACT.isdisjoint(given) else {}
     write, _ = _checked_write(simulation, rows, given, meshes, under)
     release = contacts.releasing(simulation, rows, forget=True)
-    in_full(write, release, lambda: _follow_copy(simulation, rows, remembered))
+    reset = joint_changes.releasing(simulation, rows, forget=True, mend=True)
+    in_full(write, release, reset, lambda: _follow_copy(simulation, rows, remembered))
 
 
 def _follow_copy(simulation: Simulation, rows: Rows, remembered: Mapping[str, np.ndarray]) -> None:
@@ -112,9 +115,8 @@ def remove(simulation: Simulation, rows: Rows) -> None:
     kept[rows] = False
     if not kept.all():
         left = kept.nonzero()[0]
-        simulation.bodies.keep(
-            left, mesh_numbers.keeping(simulation, left), contacts.removing(simulation, kept)
-        )
+        follow = mesh_numbers.keeping(simulation, left), contacts.removing(simulation, kept)
+        simulation.bodies.keep(left, *follow, *joint_changes.removing(simulation, kept))
 
 
 def check_method_allows(integrator: Integrator, values: Mapping[str, Any]) -> None:
@@ -145,7 +147,8 @@ def _checked_write(
         _complete(simulation, rows, values, given, meshes, under)
     # An argument may be a view of an array that is about to be overwritten.
     values = {**under, **{name: np.array(value) for name, value in values.items()}}
-    if any((bodies.read(name, rows) != values[name]).any() for name in _PLANNED_WITH.intersection(values)):
+    planned = _PLANNED_WITH | {"anchored"} if simulation.joints else _PLANNED_WITH  # for their colours
+    if any((bodies.read(name, rows) != values[name]).any() for name in planned.intersection(values)):
         simulation.changed()
     renumber_meshes = mesh_numbers.reshaping(simulation, rows, values, meshes)
 

@@ -100,13 +100,15 @@ FIELDS: dict[str, Field] = {
     "contact_step": field(1.0),  # the length of the step that the remembered impulses belong to
     "contact_accelerations": field(_ZERO + _ZERO, resets=True),  # in the last step, if that had no impact
     "impact_speeds": field(0.0, resets=True),
-    "last_poses": field(
-        (0.0,) * 7
-    ),  # with collisions and sleep, so that a body that the user has moved is seen
+    "restrained": field(False, resets=True),  # whether a jointed body was pushed in its last step
+    "restrained_accelerations": field(_ZERO + _ZERO, resets=True),
+    # With sleep, and collisions or joints, so that a body that the user has moved is seen.
+    "last_poses": field((0.0,) * 7),
     # Worked out from the parameters
     "gyroscopic_ratios": field(_ZERO, always=True, saved=False),
     "static": field(False, saved=False, settled=True),
     "anchored": field(False, saved=False, settled=True),  # static or kinematic
+    "jointed": field(False, saved=False),  # from the table of joints
     "decay_rates": field((0.0, 0.0), saved=False, settled=True),
     "retention": field((1.0, 1.0), saved=False),
 }

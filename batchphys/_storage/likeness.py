@@ -77,7 +77,7 @@ def bodies_like(
 def contact_like(target: Simulation, source: Simulation, rows: Rows) -> dict[str, np.ndarray]:
     """Return what the bodies remember of the scenery, if both worlds have the same planes and kinds of it."""
     same = source.planes == target.planes and source.has_triangles == target.has_triangles
-    if not (same and source.has_scenery) or source.collisions or target.collisions:
+    if not (same and source.has_scenery) or source.couples_bodies or target.couples_bodies:
         return {}
     names = (*_OF_CONTACT, FACETS) if source.has_triangles else _OF_CONTACT
     return {name: np.array(source.bodies.read(name, rows)) for name in names}

@@ -65,13 +65,23 @@ class Group:
 
 def select_rows(bodies: Bodies, where: Where, name: str = "where") -> Rows:
     """Return the rows that `where` stands for. They may repeat."""
-    count = bodies.count
-    if where is None or where is Ellipsis:
-        return slice(0, count)
     if isinstance(where, Group):
         if where._bodies is not bodies:
             raise ValueError(f"{name} must be a handle of this world; got {where!r}, of another world")
         return where._current()
+    if isinstance(where, tuple) and len(where) == 1:
+        return select_rows(bodies, where[0], name)
+    if isinstance(where, list | tuple) and any(isinstance(part, Group) for part in where):
+        return np.concatenate([listed(select_rows(bodies, part, name)) for part in where])
+    if isinstance(where, str):
+        raise TypeError(f"{name} must be rows or a handle, such as world.groups[{where!r}]; got a string")
+    return select_among(bodies.count, where, name, "rows of a world of {} bodies")
+
+
+def select_among(count: int, where: Where, name: str, expected: str) -> Rows:
+    """The same for a NumPy index among `count` things. `expected` words a refusal, given that count."""
+    if where is None or where is Ellipsis:
+        return slice(0, count)
     if isinstance(where, slice):
         try:
             start, stop, stride = where.indices(count)
@@ -79,11 +89,7 @@ def select_rows(bodies: Bodies, where: Where, name: str = "where") -> Rows:
             raise type(error)(f"{name} must be a valid slice; got {where}: {error}") from None
         return slice(start, max(start, stop)) if stride == 1 else np.arange(start, stop, stride)
     if isinstance(where, tuple) and len(where) == 1:  # as from np.nonzero
-        return select_rows(bodies, where[0], name)
-    if isinstance(where, list | tuple) and any(isinstance(part, Group) for part in where):
-        return np.concatenate([listed(select_rows(bodies, part, name)) for part in where])
-    if isinstance(where, str):
-        raise TypeError(f"{name} must be rows or a handle, such as world.groups[{where!r}]; got a string")
+        return select_among(count, where[0], name, expected)
     try:
         index = np.asarray(where)
     except ValueError:
@@ -99,8 +105,7 @@ def select_rows(bodies: Bodies, where: Where, name: str = "where") -> Rows:
     rows = index.astype(np.intp).reshape(-1)
     if len(rows) and (rows.max() >= count or index.min() < 0 or index.dtype.kind == "u"):
         try:
-            expected = f"rows of a world of {count} bodies"
-            checks.require_all(name, (index >= -count) & (index < count), index, expected)
+            checks.require_all(name, (index >= -count) & (index < count), index, expected.format(count))
         except ValueError as error:
             raise IndexError(str(error).replace("; row ", "; entry ")) from None
         rows %= count

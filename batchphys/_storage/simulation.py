@@ -19,6 +19,7 @@ from .claims import READING, STEPPING, Claims, Use, require_free
 from .clock import Clock
 from .events import EventEntry
 from .fields import Field
+from .joints import JointStore
 from .ledger import Ledger
 from .lineage import Split
 from .options import Collisions, Method, Sleep
@@ -66,6 +67,7 @@ class Simulation:
         self.bodies = Bodies(dtype)
         self.clock = Clock(fixed_dt)
         self.ledger = Ledger(self.clock)
+        self.joints = JointStore(self.clock, dtype)
         self.groups: dict[str, Group] = {}
         self.meshes: list[MeshData] = []
         self.planes: list[Plane] = []
@@ -108,6 +110,11 @@ class Simulation:
     def has_contact(self) -> bool:
         """Whether bodies can touch anything."""
         return bool(self.planes or self.collisions or self.terrains or self.obstacles)
+
+    @property
+    def couples_bodies(self) -> bool:
+        """Whether there are collisions or joints, which are solved in a pause of each step."""
+        return bool(self.collisions or self.joints)
 
     def changed(self) -> None:
         """Have the kernels chosen and bound again."""
@@ -164,7 +171,7 @@ class Simulation:
     def _sleeper_waits(self) -> bool:
         """Say whether a delayed action, or a body that the user has moved, may yet wake a body."""
         read = self.bodies.read
-        if self.collisions and self.sleep and read("asleep").any():
+        if self.couples_bodies and self.sleep and read("asleep").any():
             moved = np.hstack((read("positions"), read("quaternions"))) != read("last_poses")
             if (moved.any(axis=1) & ~self.nonfinite()).any() or read("has_target").any():
                 return True

@@ -82,7 +82,7 @@ def float_dtype(value: DTypeLike) -> np.dtype:
     raise ValueError(f"dtype must be 'float64' or 'float32'; got {value!r}")
 
 
-def require_all(name: str, good: np.ndarray, values: np.ndarray, expected: str, item_axes: int = 0) -> None:
+def require_all(name: str, good: Any, values: np.ndarray, expected: str, item_axes: int = 0) -> None:
     """Raise for the first row of `values` that is not `good`. One row is the last `item_axes` axes."""
     if np.count_nonzero(good) == good.size:
         return
@@ -141,7 +141,9 @@ def vector(name: str, value: Any) -> np.ndarray:
     return require_finite(name, array, 1).copy()
 
 
-def require_one_or_many(name: str, array: np.ndarray, item: tuple[int, ...], count: int | None) -> np.ndarray:
+def require_one_or_many(
+    name: str, array: np.ndarray, item: tuple[int, ...], count: int | None, each: str = "body"
+) -> np.ndarray:
     """Return `array` if it is one item or `count` of them. Any number will do if `count` is None."""
     shape = array.shape
     if shape == item or (shape[1:] == item and shape and (count is None or shape[0] in (count, 1))):
@@ -149,7 +151,7 @@ def require_one_or_many(name: str, array: np.ndarray, item: tuple[int, ...], cou
     if shape == (0,) and not count:
         return array.reshape(0, *item)
     many = _shape_text(("N" if count is None else count, *item))
-    raise ValueError(f"{name} must have shape {item}, or {many} for one per body; got {shape}")
+    raise ValueError(f"{name} must have shape {item}, or {many} for one per {each}; got {shape}")
 
 
 def per_body(

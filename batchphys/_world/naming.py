@@ -1,4 +1,4 @@
-"""The names that a world gives to the user's functions."""
+"""The names that a world gives to the user's functions, and to joints."""
 
 import itertools
 from collections.abc import Collection, Mapping
@@ -21,13 +21,17 @@ def find(argument: str, wanted: Any, plural: str, entries: Mapping[str, Any]) ->
 
 def name_for(function: Any, name: str | None, fallback: str, taken: Collection[str]) -> str:
     """Return the name that was given, or else the function's own, made unique."""
-    if name is not None:
-        return checks.label("name", name, taken)
     own = (
         function._name
         if isinstance(function, BuiltinModel)
         else getattr(function, "__name__", type(function).__name__)
     )
-    stem = own if own.isidentifier() else fallback
+    return new_name(name, own if own.isidentifier() else fallback, taken)
+
+
+def new_name(name: str | None, stem: str, taken: Collection[str]) -> str:
+    """Return the name that was given, or else the stem, made unique."""
+    if name is not None:
+        return checks.label("name", name, taken)
     candidates = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
     return next(candidate for candidate in candidates if candidate not in taken)

@@ -3,6 +3,7 @@
 from .bodies import WorldBodies
 from .contact import WorldContact
 from .events import WorldEvents
+from .joints import WorldJoints
 from .keeping import WorldKeeping
 from .measuring import WorldMeasuring
 from .models import WorldModels
@@ -18,6 +19,7 @@ class World(
     WorldModels,
     WorldEvents,
     WorldContact,
+    WorldJoints,
     WorldScenery,
     WorldRays,
     WorldMeasuring,
@@ -81,6 +83,7 @@ class World(
         parts += [f"{name}: {count:,}" for name, count in counts.items() if count]
         for title, names in (
             ("groups", self.groups),
+            ("joints", self.joints),
             ("force models", self.force_models),
             ("mass models", self.mass_models),
             ("controllers", self.controllers),

@@ -1,0 +1,1 @@
+"""Joints: their geometry, and their passes in the solver that collisions use."""

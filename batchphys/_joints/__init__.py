@@ -1,0 +1,1 @@
+"""Joints as users describe and read them."""
