@@ -40,6 +40,14 @@ class Section:
             cells + self._verdict(at_most and (f"<= {at_most}x", metres <= at_most * rival_metres))
         )
 
+    def share(self, case, share, rival, rival_share, at_most=None):
+        """An error that is a share of something. Its sign is shown, but not judged."""
+        ratio = f"{_number(abs(share / rival_share))}x error" if rival_share else ""
+        cells = (case, f"{_number(100 * share)} %", rival, f"{_number(100 * rival_share)} %", ratio)
+        self.rows.append(
+            cells + self._verdict(at_most and (f"<= {at_most}x", abs(share) <= at_most * abs(rival_share)))
+        )
+
     def amount(self, case, value, unit, at_most=None):
         cells = (case, f"{_number(value)} {unit}", "", "", "")
         self.rows.append(cells + self._verdict(at_most and (f"<= {at_most} {unit}", value <= at_most)))
