@@ -220,7 +220,7 @@ def test_without_collisions_environments_are_only_numbers():
     ("change", "message"),
     [
         (lambda header, _: header["options"]["collisions"].update(substeps=0), "substeps must"),
-        (lambda header, _: header["options"].pop("collisions"), "splits must"),
+        (lambda header, _: header["options"].pop("collisions"), "lacks 'bodies/contact_memory'"),
         (lambda header, _: header["splits"][0].update(has=[2]), "splits must"),
         (lambda header, _: header.pop("splits"), "whole_rows"),
         (lambda _, arrays: arrays["bodies/whole_rows/0"].fill(1), "rising rows"),

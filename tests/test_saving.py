@@ -190,7 +190,7 @@ def test_foreign_files_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(version=5), "newer"),
+        (lambda header, _: header.update(version=6), "newer"),
         (lambda header, _: header.update(count=10**15), "positions must be"),
         (lambda header, _: header.update(meshes=10**15), "lacks"),
         (lambda header, _: header.pop("clock"), "lacks 'clock'"),

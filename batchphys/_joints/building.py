@@ -36,7 +36,8 @@ def build(bodies: Bodies, joint: Joint, name: str) -> JointTable:
         parameters = np.zeros((count, PARAMETERS.name.width), bodies.dtype)
         for column, value in enumerate(leaves(Parameters(offsets, frames=frames))):
             parameters[:, column] = value
-        sound = np.isfinite(parameters[:, leaves((PARAMETERS.columns.offsets, PARAMETERS.columns.frames))])
+        placed = parameters[:, leaves((PARAMETERS.columns.offsets, PARAMETERS.columns.frames))]
+        sound = np.isfinite(np.column_stack((placed, *between)))
         checks.require_all("first and second", sound.all(axis=1), rows.T, "bodies whose poses are finite", 1)
         if FORM_OF[kind] == DISTANCE and "length" not in values:
             length = (anchor - axes[1] @ offsets[1]).length()

@@ -7,9 +7,8 @@ import numpy as np
 
 from .._formulas import solids
 from .._storage.fields import EVERY_ENVIRONMENT
+from .dealing import SHARED
 from .snapshot import Snapshot
-
-SHARED = -1  # in place of a part's number: every part gets a copy
 
 
 class Roles(NamedTuple):
@@ -41,28 +40,18 @@ class Roles(NamedTuple):
         return self.everywhere & self.anchored
 
 
-def dealt(roles: Roles, parts: int) -> np.ndarray:
-    """Return each body's part, with whole environments in the order of their first rows, in even shares."""
+def units_of(roles: Roles) -> np.ndarray:
+    """Return a number for each body, which is the same for those that may meet and are not shared."""
     _require_divisible(roles)
-    rows = np.flatnonzero(~roles.shared)
     # What is left of environment -1 meets nothing, so each such body stands alone.
-    units = np.where(roles.everywhere[rows], -1 - rows, roles.environments[rows])
-    numbers, first_rows, unit_of, sizes = np.unique(
-        units, return_index=True, return_inverse=True, return_counts=True
-    )
+    units = np.where(roles.everywhere, -1 - np.arange(len(roles.solid)), roles.environments)
+    numbers = np.unique(units[~roles.shared])
     if len(numbers) == 1 and numbers[0] >= 0:
         raise ValueError(
             "cannot split: a world with collisions is cut between environments, and this has only one, "
             f"number {numbers[0]}"
         )
-    order, later = np.argsort(first_rows), np.arange(1, parts)
-    middles = sizes[order].cumsum() - sizes[order] / 2
-    cuts = middles.searchsorted(later * len(rows) / parts)
-    # One large environment must not leave a part empty while another has several.
-    cuts = later + np.maximum.accumulate(np.clip(cuts - later, 0, max(len(numbers) - parts, 0)))
-    owners = np.full(len(roles.solid), SHARED)
-    owners[rows] = cuts.searchsorted(np.argsort(order), side="right")[unit_of]
-    return owners
+    return units
 
 
 def cut_at(roles: Roles, starts: Sequence[int]) -> np.ndarray:

@@ -11,7 +11,8 @@ from .._geometry.meshes import MeshData
 from .._storage.arguments import mesh_index
 from .._storage.lineage import NOT_IN_WHOLE, whole_rows
 from .._storage.simulation import LOADS
-from . import environments
+from . import environments, joint_parts
+from .joints import batches_in, put_batches
 from .meshes import mesh_arrays, take_meshes
 from .parts import OF_ROWS, contact_rows, model_parameters, with_contact_rows
 from .snapshot import CONTACT_ENDS, CONTACT_VALUES, Snapshot
@@ -101,6 +102,9 @@ def _reunited(parts: Sequence[Snapshot], may_stay_a_part: bool) -> Snapshot:
         del joined.arrays[key]
     if earlier:
         joined.header["splits"] = earlier
+    else:
+        batches = batches_in(joined.header, joined.arrays)
+        put_batches(joined.header, joined.arrays, [x._replace(whole_places=None) for x in batches])
     return joined
 
 
@@ -122,6 +126,8 @@ def _joined(parts: Sequence[Snapshot], placing: _Placing) -> Snapshot:
     arrays.update(_join_contacts(parts, placing))
     header = {**first, "count": len(placing.sources), "pending": pending, "meshes": len(meshes)}
     header.update({key: _join_ranges(parts, placing, key) for key in OF_ROWS if key in first})
+    batches = [batches_in(part.header, part.arrays) for part in parts]
+    put_batches(header, arrays, joint_parts.joined(batches, placing.places, of_one_split=placing.reorders))
     joined = parts[0]._replace(header=header, arrays=arrays)
     if joined.has_collisions:
         roles = environments.Roles.of(joined)

@@ -12,7 +12,9 @@ from .._models.catalogue import BUILTIN_MODELS
 from .._storage.bodies import Rows, count_of, listed
 from .._storage.lineage import Split, whole_rows
 from .._support import checks
-from . import environments
+from . import environments, joint_parts
+from .dealing import SHARED, dealt
+from .joints import batches_in, put_batches
 from .snapshot import CONTACT_ENDS, CONTACT_VALUES, Snapshot
 
 OF_ROWS = ("groups", "handles")  # for each name, ranges of rows
@@ -22,24 +24,37 @@ _ABSENT = -1
 def split(whole: Snapshot, parts: int | Sequence[int]) -> Iterator[tuple[Rows, Snapshot]]:
     """Yield each part and its rows, for a number of parts or for the rows to cut before."""
     bounds = _bounds_of(parts, whole.header["count"])
-    if not whole.has_collisions:
+    earlier, batches = whole.header.get("splits", []), batches_in(whole.header, whole.arrays)
+    if not (whole.has_collisions or batches or earlier):
         yield from ((rows, _cut(whole, rows)) for rows in itertools.starmap(slice, bounds))
         return
-    roles = environments.Roles.of(whole)
-    if len(bounds) == 1:
-        owners = np.zeros(whole.header["count"], int)
-    elif np.ndim(parts) == 0:
-        owners = environments.dealt(roles, len(bounds))
-    else:
-        owners = environments.cut_at(roles, [start for start, _ in bounds])
-    earlier = whole.header.get("splits", [])
-    name = hashlib.sha256(roles.environments.tobytes() + whole.body_field("positions").tobytes()).hexdigest()
+    starts = [start for start, _ in bounds]
+    owners = _owners(whole, starts, joint_parts.ties_of(batches), may_deal=np.ndim(parts) == 0)
+    joint_owners = [joint_parts.owners_of(batch, owners) for batch in batches]
+    name = hashlib.sha256(b"".join(whole.body_field(x).tobytes() for x in ("environments", "positions")))
     for index in range(len(bounds)):
-        rows = np.flatnonzero((owners == index) | (owners == environments.SHARED))
+        rows = np.flatnonzero((owners == index) | (owners == SHARED))
         part = _cut(whole, rows, owners[rows] == index)
-        part.header["splits"] = [*earlier, Split(name, len(bounds), [index])._asdict()]
+        part.header["splits"] = [*earlier, Split(name.hexdigest(), len(bounds), [index])._asdict()]
         part.arrays[f"bodies/{whole_rows(len(earlier))}"] = rows.astype(np.int64)
+        shares = zip(batches, joint_owners, strict=True)
+        put_batches(part.header, part.arrays, [joint_parts.share(x, own == index, rows) for x, own in shares])
         yield rows, part
+
+
+def _owners(whole: Snapshot, starts: list[int], ties: np.ndarray, may_deal: bool) -> np.ndarray:
+    """Return each body's part: from the rows that the parts start at, or only from how many those are."""
+    rows = np.arange(whole.header["count"])
+    if len(starts) == 1:
+        return np.zeros_like(rows)
+    if whole.has_collisions:
+        roles = environments.Roles.of(whole)
+        if may_deal:
+            return dealt(environments.units_of(roles), roles.shared, ties, len(starts))
+        return environments.cut_at(roles, starts)
+    if may_deal:
+        return dealt(rows, np.zeros(len(rows), bool), ties, len(starts))
+    return np.searchsorted(starts, rows, side="right") - 1
 
 
 def model_parameters(snapshot: Snapshot, index: int) -> dict[str, int]:
@@ -106,6 +121,8 @@ def _cut(whole: Snapshot, rows: Rows, own: np.ndarray | None = None) -> Snapshot
         inside = (here != _ABSENT).all(axis=0)
         arrays[CONTACT_ENDS] = with_contact_rows(arrays[CONTACT_ENDS][inside], here[:, inside])
         arrays[CONTACT_VALUES] = arrays[CONTACT_VALUES][inside]
+        if not inside.any():  # a part with neither collisions nor joints could not hold the arrays
+            del arrays[CONTACT_ENDS], arrays[CONTACT_VALUES]
     shares: dict[str, Any] = {
         key: {name: _share(ranges, chosen) for name, ranges in header[key].items()}
         for key in OF_ROWS

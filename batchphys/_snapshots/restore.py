@@ -23,6 +23,7 @@ from .._storage.selection import Group
 from .._storage.simulation import LOADS, ControllerEntry, ModelEntry, Simulation
 from .._support import checks
 from .._support.archives import expect_array
+from .joints import restore_joints
 from .meshes import take_meshes
 from .snapshot import CONTACT_ENDS, CONTACT_VALUES, Functions, Snapshot, array_names, handle_key
 
@@ -90,7 +91,8 @@ def fill(simulation: Simulation, snapshot: Snapshot) -> None:
     if not simulation.pending.issubset(simulation.bodies.arrays):
         raise ValueError(f"it lacks the pending {header['pending']}")
     _set_clock(simulation, header["clock"])
-    if simulation.collisions and CONTACT_ENDS in arrays:
+    restore_joints(simulation, header, arrays)
+    if simulation.couples_bodies and CONTACT_ENDS in arrays:
         ends = expect_array(arrays, CONTACT_ENDS, np.int64, (None, 4))
         values = expect_array(arrays, CONTACT_VALUES, simulation.bodies.dtype, (len(ends), None))
         contacts.restore(simulation, ends, values)
@@ -177,17 +179,17 @@ def _declare(simulation: Simulation, header: Mapping[str, Any], functions: Funct
             bodies.allocate("stopped")
     simulation.declare_event_fields()
     for level, entry in enumerate(header.get("splits", ())):
-        simulation.splits.append(_checked_split(simulation, entry))
+        simulation.splits.append(_checked_split(entry))
         bodies.declare(whole_rows(level), WHOLE_ROWS)
     if header["planes"]:
         planes.add(simulation, *(planes.checked_plane(**plane) for plane in header["planes"]))
 
 
-def _checked_split(simulation: Simulation, entry: Mapping[str, Any]) -> Split:
+def _checked_split(entry: Mapping[str, Any]) -> Split:
     parts = checks.whole_number("splits", entry["parts"], least=1)
     has = [checks.whole_number("splits", index) for index in entry["has"]]
-    if not (simulation.collisions and has and has == sorted(set(has)) and has[-1] < parts):
-        raise ValueError(f"splits must name some parts of a world with collisions; got {entry}")
+    if not (has and has == sorted(set(has)) and has[-1] < parts):
+        raise ValueError(f"splits must name some parts of a world; got {entry}")
     return Split(checks.label("splits", entry["whole"], ()), parts, has)
 
 

@@ -17,15 +17,17 @@ from .._storage.events import EventEntry
 from .._storage.fields import FIELDS, FILTERS
 from .._storage.scenery import Scenery, scenery_of
 from .._storage.simulation import LOADS, ModelEntry, Simulation
+from .joints import JOINTS, put_batches, saved_batches
 from .meshes import has_compounds, mesh_arrays
 
-KIND, VERSION = "world", 4
+KIND, VERSION = "world", 5
 CONTACT_ENDS, CONTACT_VALUES = "contacts/ends", "contacts/values"
 _SINCE_VERSION_2 = {
     f"bodies/{name}"
     for name in ("contact_accelerations", "impact_speeds", "target_velocities", "failures", "stop_times")
 }
 _SINCE_VERSION_3 = {f"bodies/{name}" for name in FILTERS}
+_LIVE = ("bodies/", f"{JOINTS}/")  # the arrays that steps and edits write to
 _COPY = Use("save, copy or split the world", READING)
 _Result = TypeVar("_Result")
 
@@ -58,6 +60,9 @@ class Snapshot(NamedTuple):
 def version_of(snapshot: Snapshot) -> int:
     """Return the oldest format that holds a world, so that as many releases as possible can open it."""
     header, arrays = snapshot.header, snapshot.arrays
+    # Without collisions, only joints make a part list its rows. They may have been removed since.
+    if JOINTS in header or ("splits" in header and not snapshot.has_collisions):
+        return 5
     if snapshot.scenery:
         return 4
     if "collisions" in header["options"] or not _SINCE_VERSION_3.isdisjoint(arrays) or has_compounds(arrays):
@@ -92,7 +97,7 @@ def take(simulation: Simulation) -> Snapshot:
     """Return everything about a world, in arrays that later steps and edits leave alone."""
 
     def copied(snapshot: Snapshot) -> Snapshot:
-        own = {key: x.copy("K") if key.startswith("bodies/") else x for key, x in snapshot.arrays.items()}
+        own = {key: x.copy("K") if key.startswith(_LIVE) else x for key, x in snapshot.arrays.items()}
         return snapshot._replace(arrays=own)
 
     return lend(simulation, copied)
@@ -149,6 +154,8 @@ def _view(simulation: Simulation) -> Snapshot:
     }
     if simulation.collisions:
         header["options"]["collisions"] = dataclasses.asdict(simulation.collisions)
+    put_batches(header, arrays, saved_batches(simulation.joints))
+    if simulation.couples_bodies:
         ends, values = contacts.exported(simulation)
         if len(ends):
             arrays.update({CONTACT_ENDS: ends, CONTACT_VALUES: values})

@@ -19,6 +19,7 @@ FORM_OF = {
     "slider": SLIDER,
     "weld": WELD,
 }
+RESTORED = object()  # the identity of every batch that came with its world, from a file or a copy
 
 
 class Batch(NamedTuple):
@@ -27,6 +28,12 @@ class Batch(NamedTuple):
     kind: str
     size: int
     identity: object  # tells it from a later one of the same name
+    whole_places: np.ndarray | None = None  # in a part: each joint's place in the batch that was split
+
+    def only(self, kept: np.ndarray) -> "Batch":
+        """Return one with the joints in a mask."""
+        places = None if self.whole_places is None else self.whole_places[kept]
+        return self._replace(size=int(np.count_nonzero(kept)), whole_places=places)
 
 
 class JointTable(NamedTuple):
@@ -67,7 +74,7 @@ class JointTable(NamedTuple):
         """Return one with the joints in a mask. A batch stays even if it has none left."""
         batches, start = {}, 0
         for name, batch in self.batches.items():
-            batches[name] = batch._replace(size=int(np.count_nonzero(kept[start : start + batch.size])))
+            batches[name] = batch.only(kept[start : start + batch.size])
             start += batch.size
         return JointTable(batches, self.rows[:, kept], self.collide[kept], self.parameters[kept])
 

@@ -1,4 +1,4 @@
-"""Where a part of a world with collisions came from. Its rows are no run of the whole's, so it lists them."""
+"""Where a part of a world with collisions or joints came from. Its rows may be no run of the whole's."""
 
 from typing import NamedTuple
 

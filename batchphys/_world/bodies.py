@@ -160,6 +160,7 @@ class WorldBodies(WorldBase):
 
         A new pose or velocity, or no field at all, also restarts them: they are no longer `stopped` or
         `clamped`, and their events can happen again. An inertia that came from a shape follows a new mass.
+        Their joints then forget their loads. A new pose, or no field, also mends those that have broken.
 
         Parameters
         ----------
@@ -168,7 +169,7 @@ class WorldBodies(WorldBase):
         like : (World, index or Group), optional
             First make them restarted copies of one body, or of one each, from this or another world: motion,
             mass, shape and all other fields of `add`, except that they stay in their own `environments`.
-            State that only this world has gets its default.
+            State that only this world has gets its default. No joint is copied: they keep their own, reset.
         **fields
             Any field of `add`: one value, or one for each body selected.
         """

@@ -9,7 +9,7 @@ from .._formulas.joints.records import DISTANCE, HINGE, SLIDER, STATES, JointSta
 from .._joints import arguments, readings
 from .._joints.kinds import KINDS
 from .._storage.bodies import Rows, count_of
-from .._storage.joints import FORM_OF
+from .._storage.joints import FORM_OF, RESTORED
 from .._storage.parts import NO_ROW
 from .._storage.selection import Group, Where, select_among
 from .._storage.simulation import Simulation
@@ -39,6 +39,7 @@ class Joints:
     def _span(self) -> slice:
         if not self._is_in(self._simulation):
             raise ValueError(f"the joints {self._name!r} have been removed")
+        self._simulation.bodies.reads += 1  # or else `evaluate` would keep what a function read here
         return self._simulation.joints.table.span(self._name)
 
     @property
@@ -163,22 +164,29 @@ class Joints:
     def __len__(self) -> int:
         return count_of(self._span) if self._is_in(self._simulation) else 0
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Joints):
+            return NotImplemented
+        mine, theirs = ((x._simulation, x._name, x._identity) for x in (self, other))
+        return mine == theirs
+
+    def __hash__(self) -> int:
+        return hash(self._name)
+
     def __getstate__(self) -> tuple[Any, ...]:
         # As a `Group` does, it then belongs to the world that it is pickled beside.
         return self._simulation.bodies.owner(), self._name, self._is_in(self._simulation)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._world, self._name, alive = state
-        if not alive:
-            self._identity = None
+        self._identity = RESTORED if alive else None
+
+    def __copy__(self) -> "Joints":
+        return self  # or else it would expect its world to be a copy too
 
     def __getattr__(self, name: str) -> Any:
         if name == "_simulation":  # found late, since the world may be rebuilt after this
             return self._world._simulation
-        if name == "_identity":
-            batch = self._simulation.joints.table.batches.get(self._name)
-            self._identity = batch and batch.identity
-            return self._identity
         if name in (*_COORDINATES.values(), "rates"):  # the property's own error, which Python has dropped
             self._coordinates(name)
         raise AttributeError(f"joints have no attribute {name!r}", name=name, obj=self)

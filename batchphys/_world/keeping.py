@@ -97,11 +97,12 @@ class WorldKeeping(WorldBase):
         """Return copies of parts of the world, as worlds. Stepped apart, they give the same bits.
 
         Each has the options, clock, scenery, models, state, controllers and events, and its share of
-        each named group. Your own functions must treat rows independently. A spring between two parts is
-        refused.
+        each named group and batch of joints. Your own functions must treat rows independently. A spring or a
+        joint between two parts is refused.
 
         A part is a run of consecutive rows. With `collisions` it is whole environments, wherever their rows
-        are, and a copy of each static or kinematic body of environment -1; see `whole_rows`.
+        are, and a copy of each static or kinematic body of environment -1. With joints, a number of
+        parts keeps jointed bodies together, wherever their rows are. See `whole_rows`.
 
         Parameters
         ----------
@@ -120,7 +121,7 @@ class WorldKeeping(WorldBase):
 
     @property
     def whole_rows(self) -> np.ndarray | None:
-        """In a part of a world with collisions, each body's row in the world that was split, shape (N,).
+        """In a part of a world with collisions or joints, each body's row in the whole, shape (N,).
 
         It is -1 for a body that was added since. In any other world this is None.
         """
@@ -135,10 +136,11 @@ class WorldKeeping(WorldBase):
         ----------
         parts : iterable of World
             They must agree in their options, clock, scenery, models, state, controllers and events.
-            Groups of the same name are joined. Your own functions are taken from the first. A built-in model
-            whose values differ between parts then acts on the present bodies only, and not on later ones.
-            With `collisions`, the parts of a split go back to their old rows, in whatever order they come.
-            Parts whose bodies would start to collide with each other are refused.
+            Groups of the same name are joined, and so are batches of joints. Your own functions are taken
+            from the first. A built-in model whose values differ between parts then acts on the present bodies
+            only, and not on later ones. With `collisions` or joints, the parts of a split go back to their
+            old rows, in whatever order they come. Parts whose bodies would start to collide with each other
+            are refused.
 
         Returns
         -------
