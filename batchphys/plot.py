@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ._recording import conserved
 from ._recording.fields import is_ragged, quantity_of
-from ._recording.layout import COLLIDES
+from ._recording.layout import COLLIDES, JOINTS
 from ._recording.recording import Recording
 from ._storage.selection import Where
 from ._support import checks as _checks
@@ -32,6 +32,14 @@ _TOTAL_WITH_COLLISIONS = {
     **dict.fromkeys(
         ("linear_momentum", "angular_momentum"),
         "planes and static, kinematic or omitted bodies add to it",
+    ),
+}
+_EACH_WITH_JOINTS = "joined bodies trade it; see total=True"
+_TOTAL_WITH_JOINTS = {
+    "energy": "includes losses in joints, and the work of motors and winches",
+    **dict.fromkeys(
+        ("linear_momentum", "angular_momentum"),
+        "joints to the world and to static, kinematic or omitted bodies add to it",
     ),
 }
 
@@ -141,7 +149,7 @@ def drift(
     """Plot how far each body's energy or momentum has moved from its first value.
 
     The world's uniform gravity is allowed for. Whatever else acts on a body shows as drift, contact
-    included. With collisions, a note on the plot says what that means for the quantity.
+    included. With collisions or joints, a note on the plot says what that means for the quantity.
 
     Parameters
     ----------
@@ -188,8 +196,13 @@ def drift(
         raise ValueError(f"relative must be False: the {title} starts at zero")
     ax = _axes(ax)
     _over_time(ax, part.times, change, label, max_lines)
-    if recording._header.get(COLLIDES):
-        _note(ax, _TOTAL_WITH_COLLISIONS[quantity] if total else _EACH_WITH_COLLISIONS, top=True)
+    notes = []
+    if part._header.get(COLLIDES):
+        notes.append(_TOTAL_WITH_COLLISIONS[quantity] if total else _EACH_WITH_COLLISIONS)
+    if part._header.get(JOINTS):
+        notes.append(_TOTAL_WITH_JOINTS[quantity] if total else _EACH_WITH_JOINTS)
+    if notes:
+        _note(ax, "\n".join(notes), top=True)
     title = f"change of {'total ' if total else ''}{title}"
     return _labelled(ax, f"relative {title}" if relative else _with_units(title, units))
 

@@ -255,7 +255,7 @@ def rewritten(file, changes):
 @pytest.mark.parametrize(
     ("changes", "match"),
     [
-        ({"version": 4}, "version 4 is newer"),
+        ({"version": 5}, "version 5 is newer"),
         ({"format": "batchphys.world"}, "its format is 'batchphys.world'"),
         ({"fields": ["masses"]}, "lacks 'fields/masses'"),
         ({"groups": {"box": [["a", 1]]}}, "bad ids"),

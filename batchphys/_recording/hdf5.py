@@ -39,6 +39,7 @@ class Writer:
         self._header = ""
         self._frames = 0
         self._fixed: set[str] = set()  # the arrays of scenery that the file has
+        self._growing: set[str] = set()  # and its tables; those of joints come with the first joint
 
     def append(
         self,
@@ -59,21 +60,27 @@ class Writer:
                 with _h5py().File(transaction, "r+") as file:
                     if file.attrs.get("header") != self._header:
                         raise OSError(f"{self.path!r} was replaced while it was being recorded to")
+                    self._create_new(file, header, tables)
                     self._extend(file, text, tables, columns)
                     file.update(fixed)
                 self._commit(transaction)
         else:
             image = io.BytesIO()
             with _h5py().File(image, "w") as file:
-                for name, table in tables.items():
-                    _create(file, name, table, quantity_of(header, name.removeprefix(FIELD)))
+                self._create_new(file, header, tables)
                 self._extend(file, text, tables, columns)
                 file.update(fixed)
             with replacing(self.path) as new:
                 new.write(image.getbuffer())
         self._header = text
         self._fixed.update(fixed)
+        self._growing.update(tables)
         self._frames += len(tables["times"])
+
+    def _create_new(self, file: Any, header: Mapping[str, Any], tables: Mapping[str, np.ndarray]) -> None:
+        for name, table in tables.items():
+            if name not in self._growing:
+                _create(file, name, table, quantity_of(header, name.removeprefix(FIELD)))
 
     def _commit(self, transaction: Transaction) -> None:
         try:

@@ -9,13 +9,15 @@ from .._formulas.solids import MESH
 from .._snapshots.scenery import OBSTACLES, TERRAINS
 from .._support.archives import expect_array
 from .fields import BUILT_IN, CONTACTS, Quantity, is_ragged, quantity_of
+from .joints import JOINT_TABLES, KINDS, SWITCHES, WORLD, KeptJoints
 from .ragged import RAGGED, Ragged
 
-KIND, VERSION = "recording", 3
+KIND, VERSION = "recording", 4
 FIELD, BODY = "fields/", "bodies/"
 ALL_STOPPED = "all_stopped"  # in the header of a finished run with `until_stopped`
 MASSES_VARY = "masses_vary"  # in the header if the world had a mass model
 COLLIDES = "collisions"  # in the header if the world had them
+JOINTS = "joints"  # in the header if the recorded bodies had any
 
 # Each is the type, and the shape of one entry.
 BODY_TABLES: dict[str, tuple[Any, tuple[int, ...]]] = {
@@ -39,6 +41,8 @@ _RAGGED_ENTRIES = frozenset(name for field in RAGGED.values() for name in field.
 
 def version_of(header: Mapping[str, Any]) -> int:
     """Return the oldest format that holds a recording. Before 2, "contacts" could only be state."""
+    if header.get(JOINTS):
+        return 4
     if TERRAINS in header or OBSTACLES in header:
         return 3
     return 2 if is_ragged(header, CONTACTS) else 1
@@ -93,6 +97,8 @@ def check_layout(header: Mapping[str, Any], tables: Mapping[str, Any]) -> None:
     for name, ranges in header["groups"].items():
         _require(all(list(map(type, pair)) == [int, int] for pair in ranges), f"group {name!r} has bad ids")
     _check_scene(tables)
+    if header.get(JOINTS):
+        _check_joints(tables, frames)
 
 
 def _check_field(
@@ -122,6 +128,19 @@ def _check_scene(tables: Mapping[str, Any]) -> None:
     _require(((used >= 0) & (used < len(counts))).all(), "a body's mesh is missing")
     _require(tables[BODY + "principal_axes"].any(axis=1).all(), "principal_axes has a zero quaternion")
     _require(tables["planes"][:, 0].any(axis=1).all(), "a plane has no normal")
+
+
+def _check_joints(tables: Mapping[str, Any], frames: int) -> None:
+    count = len(expect_array(tables, "joints/kinds", np.int64, (None,)))
+    for name, (dtype, item) in JOINT_TABLES.items():
+        expect_array(tables, name, dtype, (count, *item))
+    kinds, bodies, offsets = KeptJoints.of_tables(tables)
+    _require(((kinds >= 0) & (kinds < len(KINDS))).all(), "it has an unknown kind of joint")
+    _require((bodies >= (0, WORLD)).all(), "joints/bodies has a negative id")
+    _require(np.isfinite(offsets).all(), "joints/offsets has NaN")
+    switches = expect_array(tables, SWITCHES, np.int64, (None, 2))
+    # A frame that Ctrl-C cut short may have left its switches.
+    _require(((switches >= 0) & (switches < (frames + 1, count))).all(), f"{SWITCHES} is out of range")
 
 
 def _require(good: Any, fault: str) -> None:

@@ -29,7 +29,7 @@ class Ragged(NamedTuple):
         return tables
 
 
-def _renamed(bodies: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+def renamed(bodies: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Call the bodies in `old` by the matching entries of `new`, and the others UNRECORDED."""
     result, known = np.where(bodies < 0, bodies, UNRECORDED), np.isin(bodies, old)
     order = np.argsort(old, kind="stable")
@@ -38,13 +38,13 @@ def _renamed(bodies: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray
 
 
 def _renumbered_points(entries: Entries, old: np.ndarray, new: np.ndarray) -> Entries:
-    owners = _renamed(entries[0], old, new)
+    owners = renamed(entries[0], old, new)
     return owners[owners >= 0], entries[1][owners >= 0]
 
 
 def _renumbered_contacts(entries: Entries, old: np.ndarray, new: np.ndarray) -> Entries:
     """Keep the contacts of the chosen bodies, turned round where need be so that `first` is one of them."""
-    first, second = (_renamed(bodies, old, new) for bodies in entries[:2])
+    first, second = (renamed(bodies, old, new) for bodies in entries[:2])
     turned = (second > SCENERY) & ((first == UNRECORDED) | (second < first))
     first, second = np.where(turned, second, first), np.where(turned, first, second)
     kept = np.flatnonzero(first >= 0)

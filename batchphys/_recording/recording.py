@@ -22,12 +22,14 @@ from .._support import checks
 from .._support.archives import File, read_archive, write_archive
 from . import hdf5
 from .fields import BUILT_IN, CONTACT_POINTS, CONTACTS, NAMES, chosen_fields, is_ragged
+from .joints import selected_joints
 from .labelled import to_dataset
 from .layout import (
     ALL_STOPPED,
     BODY,
     COLLIDES,
     FIELD,
+    JOINTS,
     KIND,
     MASSES_VARY,
     SCENE_TABLES,
@@ -75,7 +77,7 @@ class Recording:
     def __init__(self, header: Mapping[str, Any], tables: Mapping[str, Any], scenery: Scenery = ()) -> None:
         self._header: dict[str, Any] = {"fields": list(header["fields"]), "groups": dict(header["groups"])}
         self._header.update(
-            {key: header[key] for key in (ALL_STOPPED, MASSES_VARY, COLLIDES) if key in header}
+            {key: header[key] for key in (ALL_STOPPED, MASSES_VARY, COLLIDES, JOINTS) if key in header}
         )
         if built_in := [name for name in header.get(BUILT_IN, ()) if name in header["fields"]]:
             self._header[BUILT_IN] = built_in
@@ -221,7 +223,12 @@ class Recording:
         for name in ragged:
             field, renamed = RAGGED[name], (columns, np.arange(len(columns)))
             tables |= field.joined([field.renumbered(self._entries(name, f), *renamed) for f in entries])
-        return Recording({**self._header, "fields": names}, tables, self._scenery)
+        header = {**self._header, "fields": names}
+        if header.pop(JOINTS, False) and (
+            joints := selected_joints(self._tables, entries, self.ids[columns])
+        ):
+            header[JOINTS], tables = True, tables | joints
+        return Recording(header, tables, self._scenery)
 
     @_unless_state
     def contacts(self, frame: int) -> Contacts:

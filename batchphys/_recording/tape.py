@@ -13,7 +13,8 @@ from .blocks import Block, frame_bytes, join
 from .fields import IMPACT_SPEEDS, describe_fields, is_ragged, item_of, quantity_of, read_field
 from .hdf5 import Writer
 from .impacts import Impacts
-from .layout import ALL_STOPPED, BODY, COLLIDES, MASSES_VARY
+from .joint_log import JointLog
+from .layout import ALL_STOPPED, BODY, COLLIDES, JOINTS, MASSES_VARY
 from .memory import allocating, require_memory
 from .ragged import RAGGED, Entries
 from .scenery import describe_bodies, describe_planes
@@ -36,6 +37,7 @@ class Tape:
         self._ragged_bytes = 0  # of those in memory
         self._impacts = Impacts(world) if quantity_of(self._fields, IMPACT_SPEEDS) else None
         self._items = {name: item_of(world, name) for name in fields if name not in self._ragged}
+        self._joints = JointLog(self._simulation)
         self._known_meshes: dict[bytes, int] = {}
         self._open_ended = rows is None
         self._scenery = [
@@ -88,6 +90,7 @@ class Tape:
             require_memory(
                 self._ragged_bytes, f"joining the contacts of {self.frames + 1:,} frames", _REMEDIES
             )
+        self._joints.capture(self.frames, self._ids)
         block.count, self.frames = frame + 1, self.frames + 1
         if self._impacts:
             self._impacts.clear()
@@ -134,17 +137,20 @@ class Tape:
             self._scenery = [{name: table[:0].copy() for name, table in self._scenery[0].items()}]
             self._blocks, self._unwritten_bytes, self._written_at = [], 0, time.monotonic()
             self._ragged_bytes = 0
+            self._joints.clear()
 
     def _header(self) -> dict[str, Any]:
         groups = self._simulation.groups.items()
         ranges = {name: [[int(low), int(high)] for low, high in group._id_ranges] for name, group in groups}
-        return {**self._fields, "groups": ranges, **self._notes}
+        joints = {JOINTS: True} if self._joints.count else {}
+        return {**self._fields, "groups": ranges, **self._notes, **joints}
 
     def _tables(self, columns: np.ndarray, share: bool) -> dict[str, np.ndarray]:
         tables = {name: np.concatenate([part[name] for part in self._scenery]) for name in self._scenery[0]}
         tables |= {
             "planes": describe_planes(self._simulation),
             **join(self._blocks, self._items, columns, share),
+            **self._joints.tables(),
         }
         for name in self._ragged:
             tables |= RAGGED[name].joined(

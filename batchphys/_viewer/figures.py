@@ -10,6 +10,7 @@ from .._formulas.solids import BOX, CAPSULE, CONE, CYLINDER, MESH, POINT, SPHERE
 from .._geometry.surfaces import UNIT_SOLIDS, Surface
 from .._recording.layout import BODY, meshes_of
 
+INERTIA_BOXES = "inertia boxes"  # the copies that stand for bodies with no shape
 _THINNEST = 0.02  # of an inertia box's longest side
 _NAMES = {SPHERE: "spheres", BOX: "boxes", CYLINDER: "cylinders", CONE: "cones"}
 
@@ -56,7 +57,7 @@ class Figures:
         owners = np.flatnonzero(kinds == POINT)
         sides = inertia_boxes(masses[owners], moments[owners])
         turns = axes[owners] if axes[owners, :3].any() else None
-        copies["inertia boxes"] = Copies(UNIT_SOLIDS[BOX], owners, sides, turns=turns)
+        copies[INERTIA_BOXES] = Copies(UNIT_SOLIDS[BOX], owners, sides, turns=turns)
 
         # Stretching a whole capsule would flatten its ends, so it is a cylinder and two balls.
         owners = np.flatnonzero(kinds == CAPSULE)

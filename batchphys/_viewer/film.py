@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._recording.fields import is_ragged
-from .._recording.layout import BODY, FIELD
+from .._recording.joints import KeptJoints, holding_at, most_at_once
+from .._recording.layout import BODY, FIELD, JOINTS
 from .._recording.memory import size_text
 from .._recording.ragged import RAGGED
 from .._recording.recording import Recording
-from . import contacts, overlay
+from . import contacts, joints, overlay
 from .colours import Colouring, given_values
 from .figures import Figures
 from .stage import Frame
@@ -37,6 +38,10 @@ class Film:
         self._recording, self._columns, self._colouring, self._parts = recording, columns, colouring, parts
         self._contact_field = overlay.field_of("contacts", recording._header) if "contacts" in parts else None
         self.figures = Figures(recording._tables, columns)
+        self._linkage = None
+        if recording._header.get(JOINTS):
+            linkage = joints.Linkage.among(KeptJoints.of_tables(recording._tables), recording.ids[columns])
+            self._linkage = linkage if (linkage.ends >= 0).any() else None
         self._values = None
         if color is not None and colouring.field is None:
             self._values = given_values(color, len(recording.ids), len(recording))
@@ -83,6 +88,11 @@ class Film:
             contacts.of_bodies(field, self._recording._entries(field, number), self._columns) if field else {}
         )
 
+    def linkage_at(self, number: int) -> joints.Linkage | None:
+        """Return the joints that hold in one of the recording's frames, if the bodies ever have any."""
+        linkage = self._linkage
+        return None if linkage is None else linkage.only(holding_at(self._recording._tables, number))
+
     def _values_at(self, index: int) -> np.ndarray | None:
         if self._colouring.field is not None:
             return self._colouring.measure(self.fields[self._colouring.field][index])
@@ -99,6 +109,9 @@ class Film:
         if field := self._contact_field:
             share = len(self._columns) / max(len(self._recording.ids), 1)
             size += int(contacts.BYTES[field] * share * self._recording._tables[RAGGED[field].counts].max())
+        if self._linkage is not None:
+            lines = most_at_once(self._recording._tables, self._linkage.line_counts())
+            size += joints.LINE_BYTES * lines + _MESSAGE_BYTES * len(joints.STYLES)
         return max(size, 1)
 
     def _within(self, budget: float, cost: int, frames: np.ndarray) -> np.ndarray:

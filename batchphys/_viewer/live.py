@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._recording.fields import CONTACTS, offered_by, read_field
+from .._recording.joints import KeptJoints
 from .._recording.layout import BODY
 from .._recording.ragged import RAGGED
 from .._recording.recorder import require_world
@@ -17,7 +18,7 @@ from .._recording.scenery import describe_bodies, describe_planes
 from .._storage.scenery import scenery_of
 from .._storage.selection import Where, select_rows
 from .._support import checks
-from . import contacts, overlay
+from . import contacts, joints, overlay
 from .colours import Colouring, given_values
 from .figures import Figures
 from .framing import Framing
@@ -85,6 +86,7 @@ class LiveView:
             raise ValueError(f"port must be at most 65535; got {port}")
         self._meshes: list[bytes] = []
         self._drawn_meshes: list[bytes] = []
+        self._linkage: joints.Linkage | None = None
         self._may_refocus_at = time.perf_counter() + _REFOCUS_SECONDS
 
         self._server = start_server(port, as_origins(origins))
@@ -137,7 +139,7 @@ class LiveView:
                 stage.recentre(np.median(frame["positions"][finite].astype(float), axis=0))
             stage.draw_planes(describe_planes(self._world._simulation))
             stage.draw_scenery(scenery_of(self._world._simulation), self._focus(figures, frame))
-            stage.draw(figures, frame, parts)
+            stage.draw(figures, frame, parts, self._linkage)
         if self._asked_to_find.is_set():
             self._asked_to_find.clear()
             self._aim_cameras(self._framing(figures, frame, plane_reach=2))
@@ -224,7 +226,8 @@ class LiveView:
 
     def _framing(self, figures: Figures, frame: Frame, plane_reach: float) -> Framing:
         planes, scenery = describe_planes(self._world._simulation), scenery_of(self._world._simulation)
-        return Framing([frame["positions"]], figures.radii, planes, scenery, self._magnify, plane_reach)
+        points = joints.worth_framing(frame["positions"], self._linkage)
+        return Framing([points], figures.radii, planes, scenery, self._magnify, plane_reach)
 
     def _focus(self, figures: Figures, frame: Frame) -> Focus:
         """Return the stage's own, unless it thins the scenery and the bodies have left it."""
@@ -250,7 +253,7 @@ class LiveView:
         rows = np.arange(len(ids)) if self._ids is None else np.flatnonzero(np.isin(ids, self._ids))
         meshes: dict[bytes, int] = {}
         tables = describe_bodies(world._simulation, rows, meshes)
-        self._meshes = list(meshes)
+        self._meshes, self._linkage = list(meshes), self._linkage_of(ids[rows])
         positions, attitudes = world.motion_states()
         frame = {"positions": positions[rows], "quaternions": attitudes[rows]}
         for name in {overlay.PARTS[part][0] for part in parts} - {"quaternions", CONTACTS}:
@@ -262,6 +265,14 @@ class LiveView:
             self._colouring.widen(values)
         frame["colours"] = self._colouring.paint(values, tables[BODY + "shape_kinds"])
         return Figures(tables, np.arange(len(rows))), frame
+
+    def _linkage_of(self, ids: np.ndarray) -> joints.Linkage | None:
+        """Return the joints that hold these bodies, if they have any, be they broken."""
+        simulation = self._world._simulation
+        if not simulation.joints:
+            return None
+        linkage = joints.Linkage.among(KeptJoints.of_world(simulation), ids)
+        return linkage.only(~simulation.joints.broken()) if (linkage.ends >= 0).any() else None
 
     def _values(self, ids: np.ndarray) -> np.ndarray:
         if self._colouring.field is not None:

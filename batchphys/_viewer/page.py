@@ -21,7 +21,7 @@ from .._storage.selection import Where, select_rows
 from .._support import checks
 from .._support.replacing import replacing
 from .._world.base import WorldBase
-from . import contacts, overlay
+from . import contacts, joints, overlay
 from .colours import Colouring
 from .film import Film
 from .framing import Framing
@@ -214,8 +214,9 @@ def _render(
 ) -> str:
     planes, radii = recording._tables["planes"], film.figures.radii
     sparse = slice(None, None, len(film.chosen) // 200 + 1)
+    framed = [*range(len(film.chosen))[sparse], -1]
     framing = Framing(
-        [*film.fields["positions"][sparse], film.fields["positions"][-1]],
+        [joints.worth_framing(film.fields["positions"][x], film.linkage_at(film.chosen[x])) for x in framed],
         radii,
         planes,
         recording._scenery,
@@ -234,8 +235,9 @@ def _render(
         forces = (sample[contacts.FORCES] for sample in samples if contacts.FORCES in sample)
         stage.force_scale = contacts.force_scale(forces, radii * framing.magnify)
         serializer = server.get_scene_serializer()
-        for frame, pause in zip(film.frames(), (*pauses, pauses[-1] if len(pauses) else 0), strict=True):
-            stage.draw(film.figures, frame, parts)
+        waits = (*pauses, pauses[-1] if len(pauses) else 0)
+        for frame, number, pause in zip(film.frames(), film.chosen, waits, strict=True):
+            stage.draw(film.figures, frame, parts, film.linkage_at(number))
             serializer.insert_sleep(float(pause))
         page = serializer.as_html()
     finally:

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._recording.poses import is_attitude
 from .._storage.scenery import Scenery
-from . import contacts, overlay
-from .figures import Figures
+from . import contacts, joints, overlay
+from .figures import INERTIA_BOXES, Figures
 from .framing import FIELD_OF_VIEW, RADIUS, Framing, round_down
 from .patches import patch
 from .scenery import sheets_of
@@ -19,7 +19,9 @@ Frame = Mapping[str, np.ndarray]  # fields by name, "colours", and contacts.POIN
 
 _OUT_OF_SIGHT = 1e15  # as drawn; much more would overflow in float32
 _PLANE, _GRID, _GAP = (175, 182, 192), (140, 146, 156), RADIUS / 500
-_SEE_THROUGH = 0.35  # the opacity of bodies that would hide contacts, and of obstacles that would hide bodies
+_SEE_THROUGH = (
+    0.35  # the opacity of bodies that would hide contacts or joints, and of obstacles that hide bodies
+)
 _DOT, _DOT_UNDER_SOLID = 0.07, 0.25  # in radii; the second has to show from under an opaque body
 # viser takes the colours of batched meshes as linear light, and ours are sRGB.
 _LINEAR = np.round(255 * np.linspace(0, 1, 256) ** 2.2).astype(np.uint8)
@@ -34,7 +36,8 @@ class Stage:
         self._drawn: set[str] = set()
         self.line_scales: dict[str, float | None] = {}
         self.force_scale: float | None = None
-        self._collides, self._opacity = collides, 1.0
+        self._collides = collides
+        self._see_through: set[str] = set()  # the nodes of bodies that are
         self.grid_cell = round_down(framing.radius / 3)
         self.planes = np.empty((0, 2, 3))
         self._plane_nodes: list[Any] = []
@@ -102,7 +105,9 @@ class Stage:
             folder.position = folder.position - self.framing.drawn(centre)
         self.framing.centre = centre
 
-    def draw(self, figures: Figures, frame: Frame, parts: Collection[str]) -> None:
+    def draw(
+        self, figures: Figures, frame: Frame, parts: Collection[str], linkage: joints.Linkage | None
+    ) -> None:
         """Show one frame, with these parts of the overlay. Bodies with no finite pose are left out."""
         positions, attitudes = self.framing.drawn(frame["positions"]), frame["quaternions"]
         shown = (np.abs(positions) < _OUT_OF_SIGHT).all(axis=1) & is_attitude(attitudes)
@@ -112,10 +117,17 @@ class Stage:
                 frame["asleep"][:, None], np.array(overlay.COLOURS["asleep"], np.uint8), colours
             )
         self._drawn.clear()
-        if (opacity := _SEE_THROUGH if self._collides and "contacts" in parts else 1.0) != self._opacity:
-            self.forget("/bodies/")
-            self._opacity = opacity
+        if self._collides and "contacts" in parts:
+            see_through = set(figures.copies)
+        else:  # the box that stands for a body with no shape would hide its arms
+            see_through = set() if linkage is None else {INERTIA_BOXES}
+        for name in see_through ^ self._see_through:
+            if node := self._nodes.pop(f"/bodies/{name}", None):
+                node.remove()
+        self._see_through = see_through
         self._draw_bodies(figures, shown, positions, attitudes, colours)
+        if linkage is not None:
+            self._draw_joints(linkage.lines(frame["positions"], attitudes, shown))
         self._draw_lines(frame, parts, shown, positions, figures.radii)
         if "contacts" in parts:
             self._draw_contacts(
@@ -151,13 +163,25 @@ class Stage:
                     "faces": surface.faces,
                     "flat_shading": surface.faceted,
                     "lod": "off",
-                    **({"opacity": self._opacity, "cast_shadow": False} if self._opacity < 1 else {}),
+                    **({"opacity": _SEE_THROUGH, "cast_shadow": False} if name in self._see_through else {}),
                 },
                 batched_positions=places.astype(np.float32, order="C"),
                 batched_wxyzs=turns[:, (3, 0, 1, 2)].astype(np.float32, order="C"),
                 batched_scales=(copies.scales[chosen] * self._stretch).astype(np.float32, order="C"),
                 batched_colors=_LINEAR[colours[copies.owners[chosen]]],
             )
+
+    def _draw_joints(self, lines: Mapping[str, np.ndarray]) -> None:
+        for name, (colour, pixels) in joints.STYLES.items():
+            points = self.framing.drawn(lines[name])
+            points = points[(np.abs(points) < _OUT_OF_SIGHT).all(axis=(1, 2))]
+            if len(points):
+                self._put(
+                    f"/joints/{name}",
+                    self._scene.add_line_segments,
+                    {"colors": colour, "thickness": pixels, "thickness_units": "screen"},
+                    points=points.astype(np.float32),
+                )
 
     def _draw_lines(
         self,
