@@ -9,7 +9,6 @@ from ..._trace.ops import (
     Real,
     any_of,
     converted,
-    floor,
     leaves,
     maximum,
     minimum,
@@ -22,7 +21,7 @@ from .. import narrow, rotation, solids
 from ..algebra import ZERO, Vector
 from ..narrow.pair import TINY
 from ..narrow.sizes import MARGIN, ledge_of, swing_of
-from .records import COURSES, PARTS, Placed, Role, Settings, indices
+from .records import COURSES, PARTS, Placed, Role, Settings, has_role, indices
 
 OWNERS, SHAPES, IN_COMPOUND = "owners", "part shapes", "in compound"
 SHAPE_ROWS = 12  # the kind and the mesh; then within a compound of scale 1 its position, quaternion and sizes
@@ -71,11 +70,10 @@ def place_parts(memory: Memory) -> None:
         x + e + maximum(t, 0.0) + spare for x, e, t in zip(position, far, course.travel, strict=True)
     )
     ledge = ledge_of(thickness, course.leeway)
-    is_fixed = floor(course.role / Role.DYNAMIC) == 2.0 * floor(course.role / (2 * Role.DYNAMIC))
     placed = Placed(
         position, thickness, course.travel, slack, sizes, kind, quaternion, low, high, lever, mesh
     )
-    placed = placed._replace(ledge=where(is_fixed, 0.0, ledge))
+    placed = placed._replace(ledge=where(has_role(course.role, Role.DYNAMIC), ledge, 0.0))
     PARTS.write(memory, None, placed, slice(2))
     only_when(
         Settings.read(memory).only_balls == 0, lambda: PARTS.write(memory, None, placed, slice(2, None))

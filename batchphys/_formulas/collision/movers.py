@@ -65,11 +65,16 @@ def blend(memory: Memory) -> None:
 def leave(memory: Memory) -> None:
     """Write the whole move, and how far it is from the body's course if a wall could have been missed."""
     index, body, part = indices(memory, INVOLVED, 3)
-    gone, course = Move(*_read_pair(memory, GONE)), COURSES.read(memory, body)
+    gone = Move(*_read_pair(memory, GONE))
     MOVES.write(memory, index, gone)
-    away = _distance_from_line(gone.shift, course.travel)
-    safe = course.leeway + PARTS.read(memory, part).thickness * SAFE_TRAVEL
-    memory.write(STRAYED, (where(away > safe, away, 0.0),))
+    memory.write(STRAYED, (straying(memory, gone.shift, body, part),))
+
+
+def straying(memory: Memory, shift: Vector, body: Real, thinnest_part: Real) -> Real:
+    """Return how far a body has ended from its course, or zero if it cannot have missed a wall."""
+    course = COURSES.read(memory, body)
+    away = _distance_from_line(shift, course.travel)
+    return where(away > course.leeway + PARTS.read(memory, thinnest_part).thickness * SAFE_TRAVEL, away, 0.0)
 
 
 def _distance_from_line(point: Vector, end: Vector) -> Real:

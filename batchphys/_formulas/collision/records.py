@@ -8,7 +8,7 @@ import numpy as np
 from ..._trace.memory import Memory
 from ..._trace.nodes import Records
 from ..._trace.operations import INDEX
-from ..._trace.ops import Real, leaves, mapped
+from ..._trace.ops import Mask, Real, floor, leaves, mapped
 from ..algebra import ZERO, Vector
 from ..narrow.pair import MOST_POINTS
 from ..scenery.tables import Coating
@@ -147,6 +147,11 @@ class Role:
     LIVE = 4  # it moves, so its pairs must be looked at
     ROUND = 8  # a ball with equal moments and no locks, or anything that stands fixed
     FAST = 16  # a part that could pass through a thin wall
+
+
+def has_role(role: Real, bit: int) -> Mask:
+    """Say whether a sum of `Role`s holds one."""
+    return floor(role / bit) != 2.0 * floor(role / (2 * bit))
 
 
 class Mover(NamedTuple):

@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 from ..._trace.memory import Memory
 from ..._trace.operations import MASK
-from ..._trace.ops import Mask, leaves, mapped, only_when
+from ..._trace.ops import Mask, only_when
 from ..._trace.symbols import Symbol
 from ..algebra import Vector
 from .constraint import CONSTRAINTS, NUMBERS, ROUND, Constraint
 from .impulses import Friction, Limits
+from .kept import KEPT, KeptRows, count_rows
 from .records import MOST_POINTS, VELOCITIES, PagedRecord, Record, indices
 
 ENDS, MASKS = "ends", "contact masks"
 MASK_ROWS, FRESH = 3, 2  # whether each body is dynamic; and whether a point may be arriving
 END_ROWS = 5  # the two movers; then the pair, the contact, and that contact in the last step
-_KEPT = object()
 
 
 class Impulses(NamedTuple):
@@ -24,28 +24,14 @@ class Impulses(NamedTuple):
     friction: Friction
 
 
-class ContactRows:
+class ContactRows(KeptRows):
     """Those of one kind of contact. What is always zero for that kind has no row."""
 
     def __init__(self, memory: Memory, kind: int, resists_turning: bool) -> None:
-        self.memory, self.kind = memory, kind
-        self._blanks = blanks(kind, resists_turning)
+        super().__init__(memory, blanks(kind, resists_turning))
+        self.kind = kind
         self.has_further = kind != ROUND or resists_turning  # whether its outcome has that part
         *self.movers, self.pair, self.contact, self.last_contact = indices(memory, ENDS, END_ROWS)
-
-    def read(self, name: str) -> Any:
-        """Return a tuple that is kept."""
-        rows = iter(range(len(leaves(self._blanks[name]))))
-        return mapped(lambda x: self.memory.read(name, next(rows)) if x is _KEPT else x, self._blanks[name])
-
-    def trimmed(self, name: str, values: Any) -> Any:
-        """Return a tuple with plain zeros where nothing is kept."""
-        return mapped(lambda x, value: value if x is _KEPT else x, self._blanks[name], values)
-
-    def write(self, name: str, values: Any) -> None:
-        """Keep one."""
-        pairs = zip(leaves(self._blanks[name]), leaves(values), strict=True)
-        self.memory.write(name, tuple(value for x, value in pairs if x is _KEPT))
 
     def gather(self, record: Record | PagedRecord) -> list[Any]:
         """Return the records of the two bodies."""
@@ -69,23 +55,20 @@ class ContactRows:
 
 def blanks(kind: int, resists_turning: bool) -> dict[str, Any]:
     """Return the shape of each tuple that is kept."""
-    each = Vector((_KEPT,) * (1 if kind == ROUND else MOST_POINTS))
-    turning = _KEPT if resists_turning else 0.0
-    torque = Vector((turning, turning, turning if kind == ROUND else _KEPT))
-    impulses = Impulses(each, Friction(Vector((_KEPT, _KEPT)), torque))
+    each = Vector((KEPT,) * (1 if kind == ROUND else MOST_POINTS))
+    turning = KEPT if resists_turning else 0.0
+    torque = Vector((turning, turning, turning if kind == ROUND else KEPT))
+    impulses = Impulses(each, Friction(Vector((KEPT, KEPT)), torque))
     return {
         "gaps": each,
         "impulses": impulses,
         "totals": impulses,
-        "effort": _KEPT,  # the sum of all the pushes that moved the bodies, even if they were then taken back
-        "limits": Limits(_KEPT, turning, turning),
-        "deepest": _KEPT,  # the overlap at which its spring bottoms out
+        "effort": KEPT,  # the sum of all the pushes that moved the bodies, even if they were then taken back
+        "limits": Limits(KEPT, turning, turning),
+        "deepest": KEPT,  # the overlap at which its spring bottoms out
     }
 
 
 def row_counts(kind: int, resists_turning: bool) -> dict[str, int]:
     """Return how many rows of numbers each array needs."""
-    counts = {
-        name: sum(x is _KEPT for x in leaves(tree)) for name, tree in blanks(kind, resists_turning).items()
-    }
-    return counts | {CONSTRAINTS: NUMBERS[kind]}
+    return count_rows(blanks(kind, resists_turning)) | {CONSTRAINTS: NUMBERS[kind]}
