@@ -27,8 +27,10 @@ from . import islands
 from .array_search import ArraySearch
 from .finder import Finder
 from .kernels import Kernels
+from .linkage import Linkage
 from .scene import Scene
 from .solver import Solver
+from .ties import driven_rows
 
 _MOST_TRIES = 4  # at one step; each looks twice as far round a body as the last sent it off its course
 
@@ -56,7 +58,7 @@ class Collider:
             Kernels(simulation, notice),
         )
         with notice:
-            search = _search_for(simulation)
+            search = _search_for(simulation) if simulation.has_contact else ArraySearch()
         flags = {name: allocate_rows(1, count, bool) for name in _Flags._fields}
         self._flags = _Flags(*(rows[0, :count] for rows in flags.values()))
         self._settings = np.array(_settings_of(simulation, self._scene), dtype)
@@ -72,8 +74,11 @@ class Collider:
             }
         )
         self._courses = COURSES.of_array(self._kernels.arrays[COURSES.name])
-        self.finder = Finder(simulation, self._scene, search, self._kernels)
-        self._solver = Solver(simulation, self._scene, search, self._kernels, notice)
+        self.finder = (
+            Finder(simulation, self._scene, search, self._kernels) if simulation.has_contact else None
+        )
+        self._linkage = Linkage(simulation, self._kernels, notice) if simulation.joints else None
+        self._solver = Solver(simulation, self._scene, search, self._kernels, self._linkage, notice)
         self._spare_books = [Book.empty(dtype), Book.empty(dtype)]
         self._proposed: Books | None = None  # None after a step that was cut short
         self._last_live = b""
@@ -88,7 +93,9 @@ class Collider:
 
     def prepare(self, later_shapes: bool) -> None:
         """Compile for the shapes that are there, or for all."""
-        if self._simulation.backend == "numba":
+        if self._simulation.backend == "numba" and not self.finder:
+            self._solver.schedule(False, False, False)
+        elif self._simulation.backend == "numba" and self.finder:
             self.finder.prepare(later_shapes)
             parts = self._scene.parts
             moves = ~self._simulation.bodies.read("static")[parts.rows[: parts.of_bodies]]
@@ -104,23 +111,47 @@ class Collider:
             ready = read("sleep_timers") > read("sleep_timers").dtype.type(sleep.time)
             dynamic = ~(read("anchored") | read("stopped"))
             if (ready & dynamic & ~read("asleep")).any():
-                self._flags.may_rest[:] = islands.may_rest(self._books(), dynamic, ready | read("asleep"))
+                ready = ready | read("asleep")
+                ready[driven_rows(self._simulation.joints)] = False
+                self._flags.may_rest[:] = islands.may_rest(self._graph(self._books()), dynamic, ready)
 
     def collide(self) -> None:
-        """Find and solve the contacts, and propose them as the world's."""
+        """Find the contacts, solve them and the joints, and propose the outcome as the world's."""
         flags, sleeps = self._flags, bool(self._simulation.sleep)
         books, proposed, self._proposed = self._books(), self._proposed, None
-        if proposed is None:
+        if proposed is None and self.finder:
             self.finder.neighbours.forget()
         flags.woken[:] = flags.stirred[:] = False
         if sleeps and flags.restless.any() and (flags.live & ~flags.restless).any():
             # Or else one that has long been slow could doze off in the air, just as its support slides away.
-            flags.stirred[:] = islands.beside(books, flags.restless, with_dormant=False)
+            flags.stirred[:] = islands.beside(self._graph(books), flags.restless, with_dormant=False)
         if books is not proposed or flags.live.tobytes() != self._last_live:
-            books = self._wake(books, islands.beside(books, flags.live) if sleeps else flags.resting)
-        tries = 0
+            books = self._wake(
+                books, islands.beside(self._graph(books), flags.live) if sleeps else flags.resting
+            )
+        if self.finder:
+            books = self._solve_with_contacts(self.finder, books)
+        else:
+            self._solver.run_joints()
+            self._include_links()
+        if self._linkage:
+            self._linkage.propose()
+        self._last_live = flags.live.tobytes()
+        self._simulation.ledger.propose(books)
+        self._proposed = books
+
+    def _include_links(self) -> None:
+        """Count the jointed bodies that move as solved, beside those in a contact."""
+        flags = self._flags
+        if self._linkage and self.finder:
+            flags.solved[:] |= self._linkage.jointed & flags.live
+        elif self._linkage:
+            flags.solved[:] = flags.live  # which no other body is
+
+    def _solve_with_contacts(self, finder: Finder, books: Books) -> Books:
+        flags, sleeps, tries = self._flags, bool(self._simulation.sleep), 0
         while tries < _MOST_TRIES:
-            found = self.finder.find(books.active)
+            found = finder.find(books.active)
             np.greater(found.degrees[: len(flags.solved)], 0, out=flags.solved)
             if sleeps and (flags.solved & flags.resting).any():
                 books = self._wake(books, flags.solved)
@@ -130,12 +161,13 @@ class Collider:
             if not len(strays):
                 break
             self._courses.leeway[strays] = 2 * distances
-        if self.finder.facets:
-            self.finder.facets.guard(flags.solved)
-        self._last_live = flags.live.tobytes()
-        books = books._replace(active=book)
-        self._simulation.ledger.propose(books)
-        self._proposed = books
+        self._include_links()
+        if finder.facets:
+            finder.facets.guard(flags.solved)
+        return books._replace(active=book)
+
+    def _graph(self, books: Books) -> islands.Graph:
+        return islands.Graph(books, self._simulation.joints.ties())
 
     def _books(self) -> Books:
         """Return the last step's contacts, with keys made of the present parts."""
@@ -150,7 +182,7 @@ class Collider:
         """Wake the islands of those that are `touched`, and sort the contacts out."""
         flags, roles = self._flags, self._courses.role
         if (touched & flags.resting).any():
-            rows = islands.roused(books, flags.resting, touched).nonzero()[0]
+            rows = islands.roused(self._graph(books), flags.resting, touched).nonzero()[0]
             roles[rows] += np.where(roles[rows] > 0, Role.LIVE, 0)
             flags.live[rows], flags.woken[rows], flags.resting[rows] = True, True, False
         return islands.sorted_out(books, flags.live)
@@ -168,8 +200,7 @@ class Collider:
 
 
 def _settings_of(simulation: Simulation, scene: Scene) -> Settings:
-    options = simulation.collisions
-    assert options
+    options = simulation.solver_options
     return Settings(
         h=0.0,
         substeps=options.substeps,

@@ -20,6 +20,7 @@ TURNS = 8
 FIRST, SECOND, PAIR, KIND, TURN, LAST_PLACE = range(6)  # the rows of the list of contacts
 BETWEEN_MOVERS, AGAINST_FIXED, INVOLVED = range(3)  # the domains of the solver's passes
 TWINS_OF = {BETWEEN_MOVERS: 3, AGAINST_FIXED: 4}  # and those of the copies that are blended after each
+TWINS_OF_LINKS, JOINTS, LINKED = range(5, 8)  # copies that follow a jointed body; joints; and their bodies
 SPARE_COLUMNS = COLOURS * RANGE_ALIGNMENT
 
 

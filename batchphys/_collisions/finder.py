@@ -21,6 +21,7 @@ from .facets import Facets
 from .kernels import Kernels
 from .neighbours import Neighbours
 from .scene import Scene
+from .ties import Exclusions
 
 
 class Found(NamedTuple):
@@ -36,11 +37,15 @@ class Finder:
     """The broad phase and the narrow phase."""
 
     def __init__(self, simulation: Simulation, scene: Scene, search: ArraySearch, kernels: Kernels) -> None:
-        assert simulation.collisions
         self._simulation, self._scene, self._search, self._kernels = simulation, scene, search, kernels
-        self.neighbours = Neighbours(scene, search, simulation.collisions._pair_limit(scene.parts.of_bodies))
+        self.neighbours = Neighbours(
+            scene, search, simulation.solver_options._pair_limit(scene.parts.of_bodies)
+        )
         self._degrees = np.zeros(simulation.bodies.count + scene.parts.planes, INDEX)
         self.facets = Facets(simulation, scene, kernels) if simulation.has_triangles else None
+        self._exclusions = (
+            Exclusions(simulation.joints) if simulation.collisions and simulation.joints else None
+        )
         self._place = kernels.get(place_parts)
         self._schedules: dict[tuple[int, ...], Schedule] = {}
         self._capacity = -1
@@ -74,6 +79,9 @@ class Finder:
         if self.facets:
             self.facets.meet(neighbours)
         meets = arrays[meetings.MEETS][0]
+        if self._exclusions:
+            met = meets[: len(neighbours.keys)].nonzero()[0]
+            meets[met[self._exclusions.cover(*scene.owners[neighbours.pairs[:, met]])]] = False
         count, general = search.select(neighbours.keys, meets, scene, self._keys, self._rows, self._degrees)
         search.match(self._keys[:count], last.keys, last.places, self._rows[LAST_PLACE])
         return Found(self._keys[:count], self._rows, general, self._degrees)

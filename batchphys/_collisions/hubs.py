@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._backends.schedule import RANGE_ALIGNMENT
-from .colours import FIRST, MOST_CONTACTS, SECOND, TWINS_OF, ranks
+from .colours import FIRST, MOST_CONTACTS, SECOND, TWINS_OF, TWINS_OF_LINKS, ranks
 
 
 class Hubs(NamedTuple):
@@ -37,13 +37,14 @@ def split(bodies: np.ndarray, degrees: np.ndarray, dynamic: np.ndarray, contacts
 
     hubs = np.repeat(np.arange(len(bodies)), copies)
     gather = np.array([firsts, bodies, 0 * bodies])
-    spread = np.array([bodies, firsts, 0 * bodies])[:, whole]
+    spread = np.array([bodies, firsts, 0 * bodies])
     rounds = (
         [*_butterfly(hubs, firsts, copies, np.full(len(bodies), 0.5)), gather],
-        [spread, *_butterfly(hubs, firsts, copies, np.where(whole, 0.0, 0.5)), gather],
+        [spread[:, whole], *_butterfly(hubs, firsts, copies, np.where(whole, 0.0, 0.5)), gather],
+        [spread, *_butterfly(hubs, firsts, copies, np.zeros(len(bodies)))],
     )
     blends, ranges, start = [], [], 0
-    for domain, listed in zip(TWINS_OF.values(), rounds, strict=True):
+    for domain, listed in zip((*TWINS_OF.values(), TWINS_OF_LINKS), rounds, strict=True):
         for blend in listed:
             blends.append(np.pad(blend, ((0, 0), (0, -blend.shape[1] % RANGE_ALIGNMENT))))
             ranges.append((domain, 0, start, start + blend.shape[1]))

@@ -1,20 +1,35 @@
-"""Bodies that are joined by contacts sleep together, and wake together."""
+"""Bodies that are joined by contacts or joints sleep together, and wake together."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from .._storage.ledger import Books
 
 
-def _islands(books: Books, members: np.ndarray, with_dormant: bool) -> np.ndarray:
-    """Return a label for each body, which `members` share if contacts between members join them."""
+class Graph(NamedTuple):
+    """What joins bodies."""
+
+    books: Books
+    ties: np.ndarray  # (2, M): the rows of those that have a joint between them
+
+    def edges(self, with_dormant: bool) -> np.ndarray:
+        """Return pairs of rows, (2, M)."""
+        return np.concatenate([self.ties, *map(self.books.rows, self.books.both[: 1 + with_dormant])], axis=1)
+
+
+def _islands(graph: Graph, members: np.ndarray, with_dormant: bool) -> np.ndarray:
+    """Return a label for each body, which `members` share if edges between members join them."""
     from scipy.sparse import coo_matrix
     from scipy.sparse.csgraph import connected_components
 
-    first, second = np.concatenate([books.rows(book) for book in books.both[: 1 + with_dormant]], axis=1)
+    first, second = graph.edges(with_dormant)
     inside = np.append(members, False)  # the last is for the planes
     joins = inside[first] & inside[second]
-    graph = coo_matrix((np.ones(np.count_nonzero(joins)), (first[joins], second[joins])), (len(members),) * 2)
-    return connected_components(graph, directed=False)[1]
+    matrix = coo_matrix(
+        (np.ones(np.count_nonzero(joins)), (first[joins], second[joins])), (len(members),) * 2
+    )
+    return connected_components(matrix, directed=False)[1]
 
 
 def _with_any(islands: np.ndarray, chosen: np.ndarray) -> np.ndarray:
@@ -22,22 +37,21 @@ def _with_any(islands: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return (np.bincount(islands[chosen], minlength=len(islands)) > 0)[islands]
 
 
-def may_rest(books: Books, dynamic: np.ndarray, ready: np.ndarray) -> np.ndarray:
+def may_rest(graph: Graph, dynamic: np.ndarray, ready: np.ndarray) -> np.ndarray:
     """Return the bodies on islands where all are `ready`."""
-    return ~_with_any(_islands(books, dynamic, False), dynamic & ~ready)
+    return ~_with_any(_islands(graph, dynamic, False), dynamic & ~ready)
 
 
-def roused(books: Books, resting: np.ndarray, touched: np.ndarray) -> np.ndarray:
+def roused(graph: Graph, resting: np.ndarray, touched: np.ndarray) -> np.ndarray:
     """Return the resting bodies that are `touched`, or are on an island with one that is."""
-    return resting & _with_any(_islands(books, resting, True), touched)
+    return resting & _with_any(_islands(graph, resting, True), touched)
 
 
-def beside(books: Books, chosen: np.ndarray, with_dormant: bool = True) -> np.ndarray:
-    """Return the bodies that had a contact with one of the `chosen`."""
+def beside(graph: Graph, chosen: np.ndarray, with_dormant: bool = True) -> np.ndarray:
+    """Return the bodies that had a contact or a joint with one of the `chosen`."""
     chosen, found = np.append(chosen, False), np.zeros(len(chosen) + 1, bool)
-    for book in books.both[: 1 + with_dormant]:
-        first, second = books.rows(book)
-        found[first[chosen[second]]] = found[second[chosen[first]]] = True
+    first, second = graph.edges(with_dormant)
+    found[first[chosen[second]]] = found[second[chosen[first]]] = True
     return found[:-1]
 
 

@@ -63,7 +63,7 @@ class Scene:
         self.boxes[FIRST_ENVIRONMENT] = np.where(anywhere, -np.inf, environments)
         self.boxes[LAST_ENVIRONMENT] = np.where(anywhere, np.inf, environments)
         self.filters = np.array([bodies.read(name)[rows] for name in ("layers", "collides_with")])
-        self.filters[:, parts.kinds[:count] == solids.POINT] = 0
+        self.filters[:, (parts.kinds[:count] == solids.POINT) | (not simulation.collisions)] = 0
         order = np.lexsort((*self.filters, environments))
         self.groups = np.zeros(count)
         self.groups[order[1:]] = (

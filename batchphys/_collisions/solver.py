@@ -1,4 +1,4 @@
-"""Run the solver's passes over the contacts of one step."""
+"""Run the solver's passes over the contacts and the joints of one step."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -15,14 +15,26 @@ from .._formulas.collision.finish import finish
 from .._formulas.collision.offer import DYNAMIC
 from .._formulas.collision.records import MOVERS, MOVES, PARTS, VELOCITIES
 from .._formulas.collision.rows import END_ROWS, ENDS, MASK_ROWS, MASKS, row_counts
+from .._formulas.joints import links
+from .._formulas.joints import sweeps as joints
 from .._storage.simulation import Simulation
 from .._support.progress import Notice
 from .._trace.operations import INDEX
 from . import hubs
 from .array_search import ArraySearch
-from .colours import BETWEEN_MOVERS, COLOURS, INVOLVED, MOST_CONTACTS, SPARE_COLUMNS, TWINS_OF, Colouring
+from .colours import (
+    BETWEEN_MOVERS,
+    COLOURS,
+    INVOLVED,
+    MOST_CONTACTS,
+    SPARE_COLUMNS,
+    TWINS_OF,
+    TWINS_OF_LINKS,
+    Colouring,
+)
 from .finder import Found
 from .kernels import Kernels
+from .linkage import Linkage
 from .scene import Scene
 
 
@@ -30,12 +42,18 @@ class Solver:
     """The movers' records, the contacts' rows, and the kernels that work on them."""
 
     def __init__(
-        self, simulation: Simulation, scene: Scene, search: ArraySearch, shared: Kernels, notice: Notice
+        self,
+        simulation: Simulation,
+        scene: Scene,
+        search: ArraySearch,
+        shared: Kernels,
+        linkage: Linkage | None,
+        notice: Notice,
     ) -> None:
-        assert simulation.collisions
+        self._linkage = linkage
         self._simulation, self._search, self._shared = simulation, search, shared
-        self._substeps, self._dtype = simulation.collisions.substeps, simulation.bodies.dtype
-        surfaces: list[Any] = [simulation.collisions, *simulation.surfaces]
+        self._substeps, self._dtype = simulation.solver_options.substeps, simulation.bodies.dtype
+        surfaces: list[Any] = [simulation.solver_options, *simulation.surfaces]
         self._resists_turning = any(x.rolling_friction or x.spinning_friction for x in surfaces)
         self._of_kind = [Kernels(simulation, notice) for _ in (ROUND, GENERAL)]
         self._capacities = [0, 0]
@@ -57,16 +75,30 @@ class Solver:
         parts = self._scene.parts
         thickness = PARTS.of_array(self._scene.arrays[PARTS.name]).thickness[: parts.of_bodies]
         thinnest = np.lexsort((thickness, parts.rows[: parts.of_bodies]))[parts.starts[:-1]]
+        if self._linkage:
+            self._linkage.watch_for_strays(thinnest)
         return np.pad(thinnest, (0, parts.planes)).astype(INDEX)
+
+    def run_joints(self) -> None:
+        """Solve a step that has no contacts."""
+        assert self._linkage
+        self._linkage.serve()
+        self.schedule(False, False, False).run(self._linkage.ranges)
 
     def run(self, found: Found, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Solve, and note the outcomes' `places`. Return who strayed from their courses, and how far."""
         keys, contacts, general, degrees = found
         shared, ranges, dynamic, count = self._shared, self._ranges, self._dynamic, len(keys)
+        linkage, thinnest_parts = self._linkage, self._thinnest_parts
+        if not count and linkage:
+            self.run_joints()
+            return linkage.strays()
         if not count:
             return np.zeros(0, np.intp), np.zeros(0)
         dynamic[self._simulation.bodies.count :] = False  # the step's last vector wrote past the bodies
         involved = bodies = degrees.nonzero()[0]
+        if linkage:  # whose bodies have passes of their own
+            involved = bodies = involved[~np.append(linkage.jointed, False).take(involved, mode="clip")]
         crowded = ((degrees > MOST_CONTACTS) & dynamic).nonzero()[0]
         if len(crowded):
             split = hubs.split(crowded, degrees, dynamic, contacts[:, :count])
@@ -77,17 +109,21 @@ class Solver:
             ranges = np.concatenate((ranges, split.ranges))
 
         rows = shared.arrays[movers.INVOLVED][:, : len(involved)]
-        rows[0], rows[1], rows[2] = involved, bodies, self._thinnest_parts[bodies]
+        rows[0], rows[1], rows[2] = involved, bodies, thinnest_parts[bodies]
         ranges[2 * COLOURS] = INVOLVED, 0, 0, len(involved)
         for kind, size in enumerate((count - general, general)):
             if size:
                 self._serve(kind, size)
         ends = self._of_kind[ROUND].arrays[ENDS], self._of_kind[GENERAL].arrays[ENDS]
         self._search.colour(contacts, dynamic, Colouring(ends, ranges, places))
+        if linkage:
+            linkage.serve()
+            ranges = np.concatenate((ranges, linkage.ranges))
         self.schedule(count > general, general > 0, len(crowded) > 0).run(ranges)
         distances = shared.arrays[movers.STRAYED][0, : len(involved)]
         strays = (distances > 0).nonzero()[0]
-        return bodies[strays], distances[strays]
+        every = [(bodies[strays], distances[strays]), *([linkage.strays()] if linkage else [])]
+        return np.concatenate([rows for rows, _ in every]), np.concatenate([far for _, far in every])
 
     def schedule(self, *needs: bool) -> Schedule:
         """Return the passes for a step that has round contacts, general ones and hubs, or not."""
@@ -97,10 +133,10 @@ class Solver:
 
     def _passes(self, *needs: bool) -> list[Pass]:
         *needed, has_hubs = needs
-        kinds = [kind for kind in (ROUND, GENERAL) if needed[kind]]
+        kinds, linkage = [kind for kind in (ROUND, GENERAL) if needed[kind]], self._linkage
 
-        def over_movers(formula: Callable[..., None]) -> Pass:
-            return Pass(INVOLVED, {0: self._shared.get(formula)})
+        def over_movers(formula: Callable[..., None]) -> list[Pass]:
+            return [Pass(INVOLVED, {0: self._shared.get(formula)})] if kinds else []
 
         def over_contacts(formula: Callable[..., None], backwards: bool = False) -> Iterator[Pass]:
             kernels = {kind: self._of_kind[kind].get(formula, kind, self._resists_turning) for kind in kinds}
@@ -109,12 +145,32 @@ class Solver:
                 if has_hubs:
                     yield Pass(twins, {0: self._shared.get(movers.blend)})
 
+        def over_links(formula: Callable[..., None], *options: bool) -> list[Pass]:
+            return [linkage.over_links(formula, *options)] if linkage else []
+
+        def over_joints(*formulas: Callable[..., None]) -> list[Pass]:
+            """Then the contacts take over, from what each body and its copies now have."""
+            if not linkage:
+                return []
+            copies = [Pass(TWINS_OF_LINKS, {0: self._shared.get(movers.blend)})] if has_hubs else []
+            return [*map(linkage.over_joints, formulas), *over_links(links.note), *copies]
+
         # There and back again favours no colour, which stills many heavy bodies on a light one. Swapping the
         # directions from one substep to the next would make piles creep.
-        substep = [*over_contacts(sweeps.push), over_movers(movers.move), *over_contacts(sweeps.relax, True)]
-        later = [over_movers(movers.repeat_impulses), *substep] * (self._substeps - 1)
-        first = [over_movers(movers.enter), *over_contacts(sweeps.start), *substep]
-        return [*first, *later, *over_contacts(finish), over_movers(movers.leave)]
+        substep = [
+            *(*over_joints(joints.push), *over_contacts(sweeps.push)),
+            *(*over_movers(movers.move), *over_links(links.move)),
+            *(*over_joints(joints.aim, joints.relax), *over_contacts(sweeps.relax, True)),
+        ]
+        first = [
+            *(*over_movers(movers.enter), *over_links(links.enter)),
+            *(*over_joints(joints.start, joints.aim), *over_contacts(sweeps.start)),
+            *over_links(links.kick, True),
+        ]
+        later = [*over_movers(movers.repeat_impulses), *over_links(links.kick, False), *substep]
+        last = [*over_contacts(finish), *over_movers(movers.leave)]
+        last += [linkage.over_joints(joints.finish), *over_links(links.leave)] if linkage else []
+        return [*first, *substep, *later * (self._substeps - 1), *last]
 
     def _serve(self, kind: int, count: int) -> None:
         kernels = self._of_kind[kind]

@@ -31,6 +31,21 @@ class Start(NamedTuple):
     stopped: Mask
     movable: Mask
 
+    @property
+    def jointed(self) -> Mask:
+        """Whether it has a joint."""
+        return self.columns.scalar("jointed") if self.variant.joins else False
+
+    @property
+    def restrained(self) -> Mask:
+        """Whether it has, and its last step was the solver's."""
+        return self.columns.scalar("restrained") if self.variant.joins else False
+
+    def last_changes(self, dt: Real) -> tuple[Vector, Vector]:
+        """Return what its velocity and its spin would gain in `dt` if it were restrained as it last was."""
+        changes = self.columns.vector("restrained_accelerations") * dt
+        return Vector(changes[:3]), Vector(changes[3:])
+
 
 def read_start(columns: TracedColumns, variant: Variant, span: Span, stopped: Mask) -> Start:
     """Return it from what is stored."""
@@ -81,7 +96,7 @@ def integrate(start: Start, moving: Mask, held: Motion, modelled: Loads) -> tupl
 
 
 def _as_models_see(start: Start, moving: Mask, held: Motion, fraction: Real, stage: Motion) -> Motion:
-    """Return a body's state inside the step. The method's `stage` knows nothing of contact or of targets."""
+    """Return a body's state inside the step. The method's `stage` knows no contact, joint or target."""
     columns, dt = start.columns, start.h * converted(fraction, start.h.dtype)
     touching, changes = False, (*ZERO, *ZERO)
     if start.variant.touches:
@@ -94,8 +109,18 @@ def _as_models_see(start: Start, moving: Mask, held: Motion, fraction: Real, sta
         velocity, spin = held.velocity.plus_scaled(linear, dt), held.spin.plus_scaled(angular, dt)
         return held.drifted(dt, EXACTLY)[0]._replace(velocity=velocity, spin=spin)
 
+    def held_on() -> Motion:
+        linear, angular = start.last_changes(dt)
+        midway = held._replace(
+            velocity=held.velocity.plus_scaled(linear, 0.5), spin=held.spin.plus_scaled(angular, 0.5)
+        )
+        return midway.drifted(dt, EXACTLY)[0]._replace(
+            velocity=held.velocity + linear, spin=held.spin + angular
+        )
+
     flying = moving & not_(touching)
-    return select(flying, stage, when(touching | is_driven(start), carried_on, held))
+    seen = select(flying, stage, when(touching | is_driven(start), carried_on, held))
+    return when(moving & start.restrained, held_on, seen) if start.variant.joins else seen
 
 
 def is_driven(start: Start) -> Mask:

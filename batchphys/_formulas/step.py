@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._trace.operations import WIDE
 from .._trace.ops import Mask, leaves, not_, only_when, select, when
@@ -17,6 +17,8 @@ from .crossing import Passage
 from .events import Cut, Finder
 from .flight import Start, carry_kinematic, first_loads, integrate, read_start, write_extra
 from .instant import WHOLE_STEP, Span
+from .joints.offer import RESULTS as JOINT_RESULTS
+from .joints.offer import MeanLoads, mean_loads
 from .landing import NO_LANDING, Landing
 from .methods.problem import DenseOutput, Problem, Solution
 from .sleep import Sleeper, Wakeful
@@ -34,7 +36,7 @@ def step(columns: TracedColumns, variant: Variant) -> None:
     """Advance one body by one step, in place. Nothing is written to the body before the last pause."""
     steer(columns, variant.inputs, variant.controllers, variant.forcing.mass_models)
     stopped = columns.scalar("stopped")
-    if variant.collides:
+    if variant.couples:
         _step_among_others(columns, variant, stopped)
     elif variant.has_substeps:
         take = _attempt if variant.integrator.controls_error else _substep
@@ -72,8 +74,9 @@ def _step_among_others(columns: TracedColumns, variant: Variant, stopped: Mask) 
     """Offer the free step to the solver, and then keep it unless something has pushed the body."""
     start = read_start(columns, variant, WHOLE_STEP, stopped)
     outset = _set_out(start)
-    free = _fly(start, outset)
-    offer.offer(start, free.end, outset.moving & not_(free.massless), outset.resting)
+    flight = _fly(start, outset)
+    free, moving = flight.free.end, outset.moving & not_(flight.free.massless)
+    only_when(offer.is_offered(start), lambda: offer.offer(start, free, moving, outset.resting, flight.loads))
     columns.memory.pause(offer.COLLIDE, offer.FILLED)
     if variant.has_substeps:
         whole = offer.is_pushed(columns) | offer.flag(columns, offer.WOKEN)
@@ -81,22 +84,41 @@ def _step_among_others(columns: TracedColumns, variant: Variant, stopped: Mask) 
             columns, variant, not_(stopped), functools.partial(_substep, columns, variant), whole
         )
     else:
-        _take_result(start, outset, free, False)
+        _take_result(start, outset, flight, False)
     if variant.sleeping:
         offer.note_pose(columns)
 
 
-def _fly(start: Start, outset: _Outset) -> Solution:
-    def fly(moving: Mask) -> Solution:
+class _Flight(NamedTuple):
+    """A body's step before the solver has had its say."""
+
+    free: Solution
+    loads: MeanLoads
+    problem: Problem | None  # for meeting scenery alone, in a world without collisions
+
+
+def _fly(start: Start, outset: _Outset) -> _Flight:
+    variant = start.variant
+
+    def fly(moving: Mask) -> _Flight:
         problem, free = integrate(start, moving, outset.held, outset.modelled)
-        return steadied(start.columns, problem, free, start.variant.integrator)
+        loads = mean_loads(start, problem, free) if variant.joins else MeanLoads()
+        if variant.collides:
+            free = steadied(start.columns, problem, free, variant.integrator)
+        return _Flight(free, loads, problem)
 
-    if _runs_at_rest(start):
+    def fly_if_moving() -> tuple[tuple[Any, ...], MeanLoads]:
+        free, loads, _ = fly(True)
+        return free[:3], loads
+
+    if _runs_at_rest(start) or not variant.collides:
         return fly(outset.moving)
-    return Solution(*when(outset.moving, lambda: fly(True)[:3], (start.motion, False, _no_slopes(start))))
+    free, loads = when(outset.moving, fly_if_moving, ((start.motion, False, _no_slopes(start)), MeanLoads()))
+    return _Flight(Solution(*free), loads, None)
 
 
-def _take_result(start: Start, outset: _Outset, free: Solution, retried: Mask) -> Cut:
+def _take_result(start: Start, outset: _Outset, flight: _Flight, retried: Mask) -> Cut:
+    free, _, problem = flight
     woken = offer.flag(start.columns, offer.WOKEN) if start.variant.sleeping else False
     outset.sleeper.stir(offer.flag(start.columns, offer.STIRRED))
     outset = outset._replace(resting=outset.resting & not_(woken), moving=outset.moving | woken)
@@ -106,9 +128,11 @@ def _take_result(start: Start, outset: _Outset, free: Solution, retried: Mask) -
         solution = free._replace(end=end, clamped=free.clamped & not_(pushed))
         return *_write_end(start, outset.sleeper, solution, landing), pushed | woken
 
-    slopes, landing, whole = when(
-        outset.moving & not_(free.massless), finish, (free.slopes, NO_LANDING, False)
-    )
+    moves, offered = outset.moving & not_(free.massless), offer.is_offered(start)
+    slopes, landing, whole = when(moves & offered, finish, (free.slopes, NO_LANDING, False))
+    if problem and not start.variant.collides:
+        alone = functools.partial(_finish, start, outset.sleeper, problem, free)
+        slopes, landing = when(moves & not_(offered), alone, (slopes, landing))
     write_extra(start, free.end, start.stopped | free.massless)
     return _conclude(start, outset, slopes, landing, free.massless, retried, whole)
 
@@ -135,10 +159,11 @@ def _conclude(
 
 def _substep(columns: TracedColumns, variant: Variant, span: Span, last: Attempt) -> Attempt:
     """Advance through a span, or as far as an action."""
-    names = (*RESULTS, "sleep_timers") if variant.touches else ()
+    names: tuple[str, ...] = (*RESULTS, "sleep_timers") if variant.touches else ()
+    names += JOINT_RESULTS if variant.joins else ()
     untouched = {name: columns.vector(name) for name in names if columns.in_use(name)}
     start, retried = read_start(columns, variant, span, False), last.cut.limit < 1
-    if variant.collides:
+    if variant.couples:
         outset = _set_out(start)
         cut = _take_result(start, outset, _fly(start, outset), retried)
     else:
@@ -175,8 +200,8 @@ def _doze(start: Start) -> Wakeful:
     if not start.variant.sleeping:
         return Wakeful()
     columns, pushed, may_rest = start.columns, start.applied.any(), True
-    if start.variant.collides:
-        pushed, may_rest = offer.is_displaced(columns) | pushed, offer.flag(columns, offer.MAY_REST)
+    if start.variant.couples:
+        pushed, may_rest = offer.is_displaced(start) | pushed, offer.flag(columns, offer.MAY_REST)
     return Sleeper(columns, start.motion, start.movable, pushed, may_rest)
 
 
@@ -223,7 +248,7 @@ def _write_end(
     sleeper.write_timer(solution.end, start.h)
     if variant.keeps_slopes:
         columns.memory.write(SLOPES, solution.slopes)
-        columns.memory.write(LANDING, tuple(leaves(landing)) if variant.touches else ())
+        columns.memory.write(LANDING, tuple(leaves(landing)) if variant.lands else ())
     return solution.slopes, landing
 
 
@@ -248,7 +273,5 @@ def _watch(
         return Cut(start.span.last)
     with columns.memory.trace.setting(label="events"):
         end, cubic_path = columns.motion(variant.forcing.extra_fields), variant.integrator.cubic_path
-        course = Course.of(
-            start.stored, end, slopes, landing if variant.touches else None, moving, cubic_path
-        )
+        course = Course.of(start.stored, end, slopes, landing if variant.lands else None, moving, cubic_path)
         return _finder(start).find(course._replace(whole=whole), watched, retried, dense)

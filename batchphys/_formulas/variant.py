@@ -22,6 +22,17 @@ class Variant(NamedTuple):
     watches: Watches | None
     keeps_slopes: bool  # for events that are found in Python
     collides: bool = False  # then planes are among the things that it collides with, and `contact` is None
+    joins: bool = False  # jointed bodies then meet scenery in the solver of collisions, with or without those
+
+    @property
+    def couples(self) -> bool:
+        """Whether the step pauses for that solver."""
+        return self.collides or self.joins
+
+    @property
+    def lands(self) -> bool:
+        """Whether events are told of a `Landing`."""
+        return self.touches or self.joins
 
     @property
     def touches(self) -> bool:

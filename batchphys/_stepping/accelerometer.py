@@ -6,6 +6,7 @@ from .._formulas import rotation
 from .._formulas.algebra import ZERO, Vector
 from .._formulas.body import Body
 from .._formulas.forcing import model_loads
+from .._joints.readings import forces_on_bodies
 from .._models.calls import call_model
 from .._models.masses import state_at
 from .._models.state import State
@@ -30,6 +31,8 @@ def specific_forces(simulation: Simulation) -> np.ndarray:
     if "forces" in simulation.pending | simulation.acted:
         felt += columns.vector("forces")
     felt += Vector(planes.contact_wrench(simulation)[:, :3].T)
+    if simulation.joints:
+        felt += forces_on_bodies(simulation)
     with np.errstate(all="ignore"):  # static bodies have no mass
         felt, unfelt = (select(body.mass > 0, force * (1 / body.mass), ZERO) for force in (felt, unfelt))
         damping = motion.velocity * np.nan_to_num(body.linear_decay, neginf=0)

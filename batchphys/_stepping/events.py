@@ -46,7 +46,7 @@ class Events:
         self.arrays = {
             name: allocate_rows(rows, bodies.count, bodies.dtype) for name, rows in extents.items()
         }
-        self._has_planes = simulation.has_contact
+        self._lands = simulation.has_contact or bool(simulation.joints)
         self._active = [name for name, event in simulation.events.items() if event.function]
         self._values: dict[str, np.ndarray] | None = None
         self._timed_search = profiler._timed("events", Events._search)  # unbound: no cycle holds the arrays
@@ -60,7 +60,7 @@ class Events:
         simulation = self._simulation
         bodies, clock = simulation.bodies, simulation.clock
         starts, self._values = self._values, None
-        if starts is None and not self._has_planes:  # with planes, the start depends on how the step goes
+        if starts is None and not self._lands:  # or else the start depends on how the step goes
             starts = {name: self._evaluate(name, 0.0) for name in self._active}
         for name, copy in self._before.items():
             copy[...] = bodies.arrays[name]
@@ -77,7 +77,7 @@ class Events:
                     for name, copy in self._before.items():
                         bodies.arrays[name][...] = copy
                     clock.tally[0] = steps_before
-        self._values = None if self._has_planes else ends
+        self._values = None if self._lands else ends
 
     def _evaluate(self, event: str, fraction: float, components: np.ndarray | None = None) -> np.ndarray:
         """Return a function's values, `fraction` of a step on from now, in the present state or this one."""
@@ -100,7 +100,7 @@ class Events:
             return Motion(*parts[:4], Vector(row for part in parts[4:] for row in part))  # type: ignore[call-arg]
 
         moving, landing = ~simulation.held()[rows], None
-        if self._has_planes:
+        if self._lands:
             kept = iter(np.where(moving, self.arrays[LANDING][:, rows], 0).astype(dtype))
             landing = mapped(lambda _: next(kept), NO_LANDING)
         slopes = Vector(self.arrays[SLOPES][:, rows].astype(dtype, copy=False))
@@ -110,7 +110,7 @@ class Events:
     def _search(self, starts: dict[str, np.ndarray] | None) -> tuple[dict[str, np.ndarray], list[_Crossings]]:
         bodies = self._simulation.bodies
         restarted = bodies.read("restarted") if "restarted" in bodies.arrays else np.zeros(0, bool)
-        if self._has_planes or restarted.any():
+        if self._lands or restarted.any():
             with np.errstate(all="ignore"):
                 course = self._course(bodies.everyone, bodies.dtype)
         ends, found = {}, []
@@ -158,7 +158,7 @@ class Events:
         with np.errstate(all="ignore"):
             course = self._course(rows, np.float64)
             fractions, places, path, _ = course.search(
-                search, simulation.integrator.cubic_path, self._has_planes
+                search, simulation.integrator.cubic_path, simulation.has_contact
             )
             states, real = _stacked(path.at(places, h)), np.broadcast_to(fractions <= 1, rows.shape)
         return _Crossings(name, rows[real], np.broadcast_to(fractions, rows.shape)[real], states[:, real])

@@ -21,7 +21,7 @@ class Functions:
     """The parts of a variant that come from functions, and the arrays that those read."""
 
     def __init__(self, simulation: Simulation) -> None:
-        self._bodies, self._collides = simulation.bodies, bool(simulation.collisions)
+        self._bodies, self._couples = simulation.bodies, simulation.couples_bodies
         self.arrays: dict[str, np.ndarray] = {}
         self.labels: list[str] = []
         simulation.user_state.update(traced_derivatives(simulation.user_state, self._bodies, can_wait=False))
@@ -56,7 +56,7 @@ class Functions:
     @property
     def call_python(self) -> bool:
         """Whether a step returns to Python."""
-        return self.forcing.pauses or self.events_in_python or self._collides
+        return self.forcing.pauses or self.events_in_python or self._couples
 
     def _fused(self, label: str, function: Any) -> Any:
         prefix = f"function {len(self.labels)} "

@@ -86,16 +86,18 @@ class Plan:
             least = collections.Counter(functions.labels if kernel is last else ())
             return profiler._shared("integrate", kernel.program.usual_costs + least, kernel.run)
 
+        solving = "collisions" if simulation.collisions else "joints"
+
         def answer(request: Any) -> Callable[[], None]:
             if collider and request == COLLIDE:
-                return profiler._timed("collisions", collider.collide)
+                return profiler._timed(solving, collider.collide)
             assert stages
             return functools.partial(stages.evaluate, request)
 
         self.run = timed(last)
         if functions.call_python:
             pauses = list(zip(map(timed, early), map(answer, traced.requests), strict=True))
-            before = profiler._timed("collisions", collider.before_step) if collider else None
+            before = profiler._timed(solving, collider.before_step) if collider else None
             self.run = with_python(
                 simulation, before, pauses, self.run, events, steering, steering and timed(steering)
             )

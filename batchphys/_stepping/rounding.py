@@ -85,7 +85,8 @@ class RoundingWatch:
             aim = positions + np.multiply(own, h, dtype=np.float64)
             lost, far = np.abs(aim.astype(np.float32) - aim) / h, np.abs(positions) >= _FAR
             # Along an axis with no force, the loss builds up however fast the body falls along another.
-            coasting = (own == other) & ~simulation.bodies.read("touching", rows) & (not simulation.models)
+            held = simulation.bodies.read("touching", rows) | simulation.bodies.read("restrained", rows)
+            coasting = (own == other) & ~held & (not simulation.models)
             speeds = np.where(coasting, np.abs(own), np.linalg.norm(own, axis=0))
             lasting = np.abs(other - own) * _LASTING_STEPS <= np.abs(own) * steps
             least = np.where(far & coasting, _LOST_COASTING_SPEED, _LOST_SPEED)

@@ -13,7 +13,7 @@ from .._formulas.contact.points import MOST_POINTS
 from .._formulas.scenery.facets import MOST_FACETS
 from .._storage import contacts, planes
 from .._storage.simulation import Simulation
-from .._storage.touches import SCENERY, Contacts
+from .._storage.touches import SCENERY, Contacts, merged
 from . import contact_inputs
 from .kernel_store import KernelStore
 from .plane_contacts import LowestPoints, plane_contacts, were_pushed
@@ -79,11 +79,17 @@ class SideKernels:
 
     def contact_points(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows and the points at which bodies were pushed."""
-        if self._simulation.collisions:
-            found = self.contacts()
-            rows, points = np.concatenate((found.first, found.second)), np.tile(found.points, (2, 1))
-            order = np.argsort(rows, kind="stable")[np.count_nonzero(rows == SCENERY) :]
-            return rows[order], points[order]
+        simulation = self._simulation
+        if not simulation.couples_bodies:
+            return self._points_alone()
+        found = contacts.touches(simulation)
+        every = [(found.first, found.points), (found.second, found.points)]
+        every += [] if simulation.collisions else [self._points_alone()]
+        rows, points = map(np.concatenate, zip(*every, strict=True))
+        order = np.argsort(rows, kind="stable")[np.count_nonzero(rows == SCENERY) :]
+        return rows[order], points[order]
+
+    def _points_alone(self) -> tuple[np.ndarray, np.ndarray]:
         lowest = self._lowest_points()
         if len(lowest.rows):
             lowest = lowest.where(were_pushed(self._simulation, lowest))
@@ -92,15 +98,17 @@ class SideKernels:
 
     def contacts(self) -> Contacts:
         """Return the points that pushed, with their forces."""
-        if self._simulation.collisions:
-            return contacts.touches(self._simulation)
-        return plane_contacts(self._simulation, self._lowest_points())
+        simulation = self._simulation
+        if simulation.collisions:
+            return contacts.touches(simulation)
+        alone = plane_contacts(simulation, self._lowest_points())
+        return merged(alone, contacts.touches(simulation)) if simulation.joints else alone
 
     def _lowest_points(self) -> LowestPoints:
         simulation = self._simulation
         count, dtype = simulation.bodies.count, simulation.bodies.dtype
         found = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros((0, 3), dtype))]
-        touching = planes.touching(simulation)
+        touching = planes.touching_alone(simulation)
         if simulation.planes and (options := contact_inputs.contact_options(simulation)):
             points, close = (
                 allocate_rows(3 * MOST_POINTS, count, dtype),

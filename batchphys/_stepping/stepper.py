@@ -26,7 +26,7 @@ from .variants import general_variant, step_layout, step_variant
 
 _STEP = Use("step", STEPPING)
 _STEPS_BETWEEN_LOOKS = 32  # at whether all have stopped; the steps past that moment cost almost nothing
-_COMPILING = "batchphys is compiling for collisions. It takes some seconds, once, and is then kept on disk."
+_COMPILING = "batchphys is compiling its solver. It takes some seconds, once, and is then kept on disk."
 
 
 class Stepper:
@@ -195,7 +195,7 @@ class Stepper:
             store.compile(step, layouts[-1], general_variant(variant, with_planes))
         for each in layouts if functions.call_python and functions.controllers else ():
             store.compile(steer, each, (), functions.controllers, functions.mass_models)
-        if simulation.collisions:
+        if simulation.couples_bodies:
             Collider(simulation, self._notice).prepare(later_shapes=later_features)
         self._valid_for = (-1, False)
 
@@ -218,7 +218,7 @@ class Stepper:
             self._plans.clear()
             self._store.unbind()
             self._collider = None
-        if simulation.collisions and not self._collider:
+        if simulation.couples_bodies and not self._collider:
             self._collider = Collider(simulation, self._notice)
             self._collider.prepare(later_shapes=False)
         plan = self._plans[key] = Plan(simulation, self.profiler, self._store, inputs, self._collider)

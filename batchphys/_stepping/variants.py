@@ -5,6 +5,7 @@ from .._formulas.collision import offer
 from .._formulas.columns import Layout
 from .._formulas.contact.manifold import ContactOptions
 from .._formulas.contact.resolve import RESULTS
+from .._formulas.joints.offer import RESULTS as JOINT_RESULTS
 from .._formulas.steering import Input
 from .._formulas.variant import Variant
 from .._storage.simulation import LOADS, Simulation
@@ -21,7 +22,9 @@ def step_variant(simulation: Simulation, functions: Functions, inputs: tuple[Inp
     if simulation.has_contact:
         results = offer.RESULTS if simulation.collisions else RESULTS
         written += results if integrator.symmetric_contact else results[:-1]
-    if simulation.collisions and simulation.sleep:
+    if simulation.joints:
+        written += JOINT_RESULTS
+    if simulation.couples_bodies and simulation.sleep:
         written.append("last_poses")
     if integrator.controls_error:
         written += "substep_sizes", "substep_counts"
@@ -54,6 +57,7 @@ def step_variant(simulation: Simulation, functions: Functions, inputs: tuple[Inp
         watches=functions.watches,
         keeps_slopes=functions.events_in_python,
         collides=bool(simulation.collisions),
+        joins=bool(simulation.joints),
     )
 
 

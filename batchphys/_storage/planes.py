@@ -96,9 +96,15 @@ def making_room(simulation: Simulation, planes: int, has_triangles: bool) -> Cal
 
 def touching(simulation: Simulation, rows: Rows | None = None) -> np.ndarray:
     """Return which bodies were pushed in their last step. Planes never push those that are anchored."""
+    if not simulation.couples_bodies:
+        return touching_alone(simulation, rows)
+    solved = contacts.touching(simulation)[slice(None) if rows is None else rows]
+    return solved if simulation.collisions else solved | touching_alone(simulation, rows)
+
+
+def touching_alone(simulation: Simulation, rows: Rows | None = None) -> np.ndarray:
+    """The same for the bodies that meet scenery by themselves, with neither collisions nor joints."""
     read = simulation.bodies.read
-    if simulation.collisions:
-        return contacts.touching(simulation)[slice(None) if rows is None else rows]
     return read("touching", rows) & ~read("anchored", rows)
 
 
@@ -106,4 +112,5 @@ def contact_wrench(simulation: Simulation) -> np.ndarray:
     """Return each body's contact force and torque in its last step, (N, 6)."""
     if simulation.collisions:
         return contacts.wrenches(simulation)
-    return np.where(touching(simulation)[:, None], simulation.bodies.read("contact_wrench"), 0)
+    others = contacts.wrenches(simulation) if simulation.joints else 0
+    return np.where(touching_alone(simulation)[:, None], simulation.bodies.read("contact_wrench"), others)

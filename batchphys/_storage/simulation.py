@@ -116,6 +116,11 @@ class Simulation:
         """Whether there are collisions or joints, which are solved in a pause of each step."""
         return bool(self.collisions or self.joints)
 
+    @property
+    def solver_options(self) -> Collisions:
+        """Those of that solver."""
+        return self.collisions or Collisions()
+
     def changed(self) -> None:
         """Have the kernels chosen and bound again."""
         self.bodies.version += 1

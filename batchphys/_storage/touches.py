@@ -1,6 +1,6 @@
 """The list of contacts that users read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -49,6 +49,13 @@ class Contacts:
             f"largest force {np.linalg.norm(self.forces, axis=1).max():.4g} N, "
             f"largest depth {self.depths.max():.3g} m>"
         )
+
+
+def merged(*lists: Contacts) -> Contacts:
+    """Return the points of several lists, in order."""
+    columns = [np.concatenate([getattr(x, field.name) for x in lists]) for field in fields(Contacts)]
+    order = np.lexsort(columns[1::-1])
+    return Contacts(*(column[order] for column in columns))
 
 
 def no_contacts(dtype: DTypeLike) -> Contacts:

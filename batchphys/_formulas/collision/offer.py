@@ -4,12 +4,26 @@ import math
 from typing import NamedTuple
 
 from ..._trace.operations import MASK
-from ..._trace.ops import Mask, Real, any_of, leaves, maximum, not_, precision, select, sqrt, when, where
+from ..._trace.ops import (
+    Mask,
+    Real,
+    any_of,
+    leaves,
+    maximum,
+    not_,
+    only_when,
+    precision,
+    select,
+    sqrt,
+    when,
+    where,
+)
 from .. import solids
 from ..algebra import ZERO, Vector
 from ..body import Body
 from ..columns import TracedColumns
 from ..flight import EXACTLY, Start, is_driven
+from ..joints.offer import MeanLoads, offer_link
 from ..landing import Landing
 from ..transform import Motion, turned
 from .coupling import upper_triangle
@@ -31,11 +45,17 @@ def flag(columns: TracedColumns, name: str) -> Mask:
     return columns.memory.read(name, dtype=MASK)
 
 
-def is_displaced(columns: TracedColumns) -> Mask:
-    """Say whether the user has moved the body since its last step. Only a world with sleep keeps track."""
+def is_offered(start: Start) -> Mask:
+    """Say whether the solver deals with the body."""
+    return start.variant.collides or start.jointed
+
+
+def is_displaced(start: Start) -> Mask:
+    """Say whether the user has moved such a body since its last step. Only a world with sleep keeps track."""
+    columns = start.columns
     now = (*columns.vector("positions"), *columns.vector("quaternions"))
     differs = any_of(x != y for x, y in zip(now, columns.vector("last_poses"), strict=True))
-    return differs & (columns.memory.lookup("sleep", 1, first=2)[0] < math.inf)
+    return differs & is_offered(start) & (columns.memory.lookup("sleep", 1, first=2)[0] < math.inf)
 
 
 def note_pose(columns: TracedColumns) -> None:
@@ -43,7 +63,7 @@ def note_pose(columns: TracedColumns) -> None:
     columns.write("last_poses", (*columns.vector("positions"), *columns.vector("quaternions")))
 
 
-def offer(start: Start, free: Motion, moving: Mask, resting: Mask) -> None:
+def offer(start: Start, free: Motion, moving: Mask, resting: Mask, loads: MeanLoads) -> None:
     """Write the body's records. It would end at `free` if it is `moving`, and feels only gravity at rest."""
     columns, body, h, motion = start.columns, start.body, start.h, start.motion
     driven, dynamic = is_driven(start), moving | resting
@@ -51,8 +71,15 @@ def offer(start: Start, free: Motion, moving: Mask, resting: Mask) -> None:
     weight = select(resting, body.acceleration(ZERO) * h, ZERO)
     free_spin = _carried(body, moving, free.spin, free.quaternion, motion.quaternion)
     kick, spin_kick = select(moving, (free.velocity - velocity, free_spin - spin), (weight, ZERO))
+    swerve: Real = 0.0
+    if start.variant.joins:
+        only_when(start.jointed, lambda: offer_link(start, loads, moving, resting))
+        linear, angular = start.last_changes(h)
+        kick = select(moving & start.jointed, kick + loads.further_kick, kick)
+        spin_kick, swerve = select(moving & start.restrained, (angular, linear.length()), (spin_kick, swerve))
     # One that is held up will not fall. If it were thought to, it would strike every seam of a floor.
-    travel = select(moving & not_(columns.scalar("touching")), free.position - motion.position, velocity * h)
+    held_up = columns.scalar("touching") | start.restrained
+    travel = select(moving & not_(held_up), free.position - motion.position, velocity * h)
     turn = maximum(spin.length(), (spin + spin_kick).length()) * h
 
     # Sums of such numbers, and their products, stay finite.
@@ -62,15 +89,15 @@ def offer(start: Start, free: Motion, moving: Mask, resting: Mask) -> None:
     live = moving | (driven & (velocity.is_nonzero() | spin.is_nonzero()))
     if start.variant.sleeping:
         slow = moving & (columns.scalar("sleep_timers") > 0)
-        columns.memory.write(RESTLESS, ((live & not_(slow)) | is_displaced(columns),))
-        live = live | is_displaced(columns)
+        columns.memory.write(RESTLESS, ((live & not_(slow)) | is_displaced(start),))
+        live = live | is_displaced(start)
     x, y, z = body.moments
     locked = any_of((*body.linear_locks, *body.angular_locks))
     ball = (columns.scalar("shape_kinds") <= solids.SPHERE) & not_(locked | (dynamic & ((x != y) | (y != z))))
     roles = {Role.DYNAMIC: dynamic, Role.LIVE: live, Role.ROUND: ball | not_(dynamic | driven)}
     role = sum((where(mask, float(bit), 0.0) for bit, mask in roles.items()), float(Role.PRESENT))
 
-    sizes, leeway = columns.vector("shape_sizes"), kick.length() * h
+    sizes, leeway = columns.vector("shape_sizes"), (kick.length() + swerve) * h
     course = Course(
         motion.position,
         turn,
@@ -135,7 +162,7 @@ def take(start: Start, free: Motion, woken: Mask) -> Solved:
     def solved() -> tuple[Mask, Motion, Real, Real]:
         now, gone = VELOCITIES.read(memory, None), MOVES.read(memory, None)
         quaternion, _ = turned(motion.quaternion, gone.turn, 1.0, EXACTLY)
-        spin = _carried(start.body, True, now.spin, motion.quaternion, quaternion)
+        spin = _carried(start.body, not_(start.jointed), now.spin, motion.quaternion, quaternion)
         end = start.body.locked(
             Motion(motion.position + gone.shift, quaternion, now.velocity, spin, free.extra)
         )
@@ -143,14 +170,22 @@ def take(start: Start, free: Motion, woken: Mask) -> Solved:
         return pushed, select(pushed | woken, end, free), where(pushed, now.arrival, 0.0), now.impact_speed
 
     pushed, end, arrival, speed = when(flag(columns, SOLVED), solved, (False, free, 0.0, 0.0))
-    columns.write("touching", (pushed,))
-    columns.write("has_touched", (pushed | columns.scalar("has_touched"),))
-    columns.write("impact_speeds", (maximum(columns.scalar("impact_speeds"), speed),))
-    if start.variant.integrator.symmetric_contact:
-        changes = (*(end.velocity - motion.velocity), *(end.spin - motion.spin))
-        columns.write(
-            "contact_accelerations", tuple(where(pushed & (speed <= 0), x / h, 0.0) for x in changes)
-        )
+    variant, changes = start.variant, (*(end.velocity - motion.velocity), *(end.spin - motion.spin))
+
+    def accelerations(mask: Mask) -> tuple[Real, ...]:
+        return tuple(where(mask & (speed <= 0), x / h, 0.0) for x in changes)
+
+    if variant.touches:
+        columns.write("impact_speeds", (maximum(columns.scalar("impact_speeds"), speed),))
+    if variant.joins:
+        columns.write("restrained", (pushed & start.jointed,))
+        columns.write("restrained_accelerations", accelerations(pushed & start.jointed))
+    if variant.collides:
+        touching = pushed & not_(start.jointed)
+        columns.write("touching", (touching,))
+        columns.write("has_touched", (touching | columns.scalar("has_touched"),))
+        if variant.integrator.symmetric_contact:
+            columns.write("contact_accelerations", accelerations(touching))
 
     rounding = sum(map(abs, motion.position)) * (_NOISE_ULPS * float(precision(h).eps))
     noise = (

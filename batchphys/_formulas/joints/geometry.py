@@ -6,15 +6,17 @@ All is in world axes. A *twist* is the first body's velocity and spin relative t
 import math
 from typing import NamedTuple
 
-from ..._trace.ops import Real, arctan2, copysign, floor, select, where
+from ..._trace.ops import Real, arctan2, copysign, floor, multiply_add, select, where
 from .. import rotation
 from ..algebra import ZERO, Matrix, Vector
 from ..collision.coupling import diagonal, halves
+from ..narrow.pair import greater
 from .records import BALL, DISTANCE, HINGE, SLIDER, WELD, JointState, Parameters
 
 WORLD_AXES = diagonal(1.0)
 HAS_COORDINATE = frozenset({DISTANCE, HINGE, SLIDER})
 _WHOLE_TURN = 2 * math.pi
+_FADING_TURN = 1.0  # radians in a substep
 
 
 class Placement(NamedTuple):
@@ -88,14 +90,25 @@ def last_angle(joint: Parameters, state: JointState) -> Real:
     return where(state.has_run > 0, state.coordinate, where(tells, (joint.lower + joint.upper) * 0.5, 0.0))
 
 
-def curvatures(form: int, rows: Geometry, twist: Vector, spins: tuple[Vector, Vector]) -> Vector:
-    """Return the second derivative of each row's value, while both bodies keep their velocities."""
+def curvatures(form: int, rows: Geometry, twist: Vector, spins: tuple[Vector, Vector], dt: Real) -> Vector:
+    """Return the second derivative of each row's value, while both bodies keep their velocities.
+
+    It fades where they turn so far in `dt` that a parabola says nothing of their paths.
+    """
     first, second = (spin.cross(spin.cross(arm)) for spin, arm in zip(spins, rows.arms, strict=True))
     linear, velocity = first - second, halves(twist)[0]
     if form == SLIDER:
         linear = linear.plus_scaled(spins[1].cross(velocity), -2.0)  # Coriolis
     result = Vector(x.dot((*linear, *spins[0].cross(spins[1]))) for x in rows.directions)
+    fastest = greater(*(spin.dot(spin) for spin in spins))
+    result = result * _fading(fastest, dt)
     if form == DISTANCE:
-        across, (length,) = velocity.cross(halves(rows.directions[0])[0]), rows.values
-        return result + Vector((where(length > 0, across.dot(across) / length, 0.0),))
+        (length,) = rows.values
+        swing = velocity.cross(halves(rows.directions[0])[0]) * where(length > 0, 1.0 / length, 0.0)
+        return result + Vector((swing.dot(swing) * length * _fading(swing.dot(swing), dt),))
     return result
+
+
+def _fading(squared_spin: Real, dt: Real) -> Real:
+    squared_turn = squared_spin * (dt * dt * _FADING_TURN**-2)
+    return 1.0 / multiply_add(squared_turn, squared_turn, 1.0)

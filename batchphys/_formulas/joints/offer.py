@@ -1,0 +1,51 @@
+"""What a jointed body adds to its offer to the solver."""
+
+from typing import NamedTuple
+
+from ..._trace.ops import Mask, select, when, where
+from .. import rotation
+from ..algebra import ZERO, Vector
+from ..flight import Start
+from ..methods.problem import Problem, Solution
+from .records import LINKS, Link
+
+RESULTS = ("restrained", "restrained_accelerations")  # the fields that say what the solver did to it
+
+
+class MeanLoads(NamedTuple):
+    """Those of a step, by the trapezoidal rule."""
+
+    further_kick: Vector = ZERO  # what the free step's change of velocity lacks of that
+    torque: Vector = ZERO
+    body_torque: Vector = ZERO
+
+
+def mean_loads(start: Start, problem: Problem, free: Solution) -> MeanLoads:
+    """Return them. Euler has asked only for the first, and spread over substeps those would feed a spring."""
+    forcing, first = start.variant.forcing, problem.loads
+
+    def mean() -> MeanLoads:
+        last, further = free.last_loads, ZERO
+        if not start.variant.integrator.symmetric_contact:
+            last = problem.loads_at(1.0, free.end) if forcing.models or forcing.mass_models else first
+            further = ((last.force - first.force) * (start.h * 0.5 / start.body.mass)).zeroed(
+                start.body.linear_locks
+            )
+        return MeanLoads(
+            further, (first.torque + last.torque) * 0.5, (first.body_torque + last.body_torque) * 0.5
+        )
+
+    return mean() if forcing.pauses else when(start.jointed, mean, MeanLoads())
+
+
+def offer_link(start: Start, loads: MeanLoads, moving: Mask, resting: Mask) -> None:
+    """Write its `Link`."""
+    body, per_mass = start.body, 1.0 / start.body.mass
+    own_torque = rotation.matrix(body.principal).T @ loads.body_torque
+    torques = select(moving, (loads.torque * per_mass, own_torque * per_mass), (ZERO, ZERO))
+    moments, decay = select(
+        moving | resting, (body.moments * per_mass, body.angular_decay), (Vector((1.0,) * 3), 0.0)
+    )
+    locks = Vector(where(lock & (moving | resting), 1.0, 0.0) for lock in body.angular_locks)
+    attitude = body.to_principal(start.motion.quaternion)
+    LINKS.write(start.columns.memory, None, Link(attitude, moments, decay, *torques, locks))
