@@ -209,6 +209,26 @@ def test_a_broken_joint_goes_until_it_is_mended(make_world, played):  # noqa: F8
         assert_held(played(bp.show(path.select([frame]))), held)
 
 
+def test_a_break_inside_one_call_shows_in_the_next_frame(make_world, played):  # noqa: F811
+    path = two_loads(make_world).record(4, every=2)
+    view = bp.show(path)
+    for seconds, held in zip(path.times, [[0, 1], [0], [0]], strict=True):
+        assert_held(played(view, seconds), held)
+
+
+def test_cubic_poses_follow_a_swing():
+    world = bp.World(backend="numpy")
+    world.add(positions=(1, 0, 0))
+    world.add_joint(bp.Cable(0, None))
+    path = world.record(24, progress=False)
+    sparse = path.select(frames=slice(None, None, 6))
+    linear, cubic = (
+        np.abs(sparse.poses_at(path.times, method=method)[0] - path.positions).max()
+        for method in ("linear", "cubic")
+    )
+    assert cubic < 1e-3 < 1e-2 < linear
+
+
 def test_drift_says_that_joined_bodies_trade_energy():
     figures = pytest.importorskip("matplotlib.figure")
     world = two_loads(backend="numpy")
