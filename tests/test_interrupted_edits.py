@@ -90,6 +90,28 @@ EDITS = {
 NEW_KERNELS = ("add_plane", "add_terrain", "add_obstacle", "add_event that acts", "add_mass_model")
 
 
+def build_jointed(make_world):
+    """Rows 0 to 2 are a chain that sleeps on a plane. Row 3 hangs from the world, and its rod has broken."""
+    world = make_world(fixed_dt=0.1, sleeping=bp.Sleep(0.1, 0.1, 0.05))
+    world.add_plane()
+    world.add(shape=bp.Sphere(0.5), positions=[(0, 0, 0.5), (2, 0, 0.5), (4, 0, 0.5), (6, 0, 9), (8, 0, 0.5)])
+    world.add_joint(bp.Rod([0, 1], [1, 2]), name="chain")
+    world.add_joint(bp.Rod(3, None, second_offsets=(6, 0, 10), break_force=1), name="hanger")
+    world.step(3)
+    return world
+
+
+JOINT_EDITS = {
+    "add_joint": lambda w: w.add_joint(bp.Rod([2, 3], 4)),
+    "remove_joint in part": lambda w: w.remove_joint("chain", [0]),
+    "remove_joint": lambda w: w.remove_joint("chain"),
+    "Joints.set": lambda w: w.joints["chain"].set([1], length=2.5, break_force=90),
+    "set jointed bodies": lambda w: w.set([0, 3], positions=[(0, 0, 0.6), (6, 0, 9)]),
+    "remove jointed bodies": lambda w: w.remove([0, 3]),
+    "remove every jointed body": lambda w: w.remove([1, 3]),
+}
+
+
 def interrupted(edit, world, tried):
     """Raise Ctrl-C at the first point of the edit that is not in `tried`, and return it, if there is one."""
     visits = collections.Counter()
@@ -131,16 +153,26 @@ def everything(world):
 def test_an_edit_is_all_or_nothing(make_world, name):
     copy_from_another.source = make_world()
     copy_from_another.source.add(shape=MESHES[2], positions=(1, 2, 3), friction=0.3)
-    edit, whole = EDITS[name], build(make_world)
+    assert_all_or_nothing(EDITS[name], lambda: build(make_world), 0 if name in NEW_KERNELS else 2)
+
+
+@pytest.mark.parametrize("name", JOINT_EDITS)
+def test_an_edit_of_joints_is_all_or_nothing(make_world, name):
+    world = build_jointed(make_world)
+    assert world.asleep[:3].all() and world.joints["hanger"].broken.all()
+    assert_all_or_nothing(JOINT_EDITS[name], world.copy, 0)
+
+
+def assert_all_or_nothing(edit, build, steps):
+    whole = build()
     before = everything(whole)
     edit(whole)
     after = everything(whole)
     assert after != before
-    steps = 0 if name in NEW_KERNELS else 2
     whole.step(steps)
     later = everything(whole)
 
-    world, tried, outcomes = build(make_world), set(), set()
+    world, tried, outcomes = build(), set(), set()
     while point := interrupted(edit, world, tried):
         found = everything(world)
         outcomes.add(found == after)
@@ -148,7 +180,7 @@ def test_an_edit_is_all_or_nothing(make_world, name):
             assert found == after, point
             world.step(steps)
             assert everything(world) == later, point
-            world = build(make_world)
+            world = build()
     world.step(steps)
     assert everything(world) == later
     assert outcomes == {False, True}
