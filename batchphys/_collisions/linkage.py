@@ -36,7 +36,7 @@ class Linkage:
                 },
                 **{record.name: record.zeros(bodies.count, dtype) for record in (LINKS, STANCES, NUDGES)},
                 links.LINKED: self._linked,
-                links.LINK_IS_LIVE: allocate_rows(1, count, bool),
+                links.LINK_MASKS: allocate_rows(len(links.LinkFlags._fields), count, bool),
                 links.LINK_STRAYED: allocate_rows(1, count, dtype),
                 PARAMETERS.name: table.parameters,
             }

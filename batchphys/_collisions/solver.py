@@ -153,23 +153,27 @@ class Solver:
             if not linkage:
                 return []
             copies = [Pass(TWINS_OF_LINKS, {0: self._shared.get(movers.blend)})] if has_hubs else []
-            return [*map(linkage.over_joints, formulas), *over_links(links.note), *copies]
+            return [*map(linkage.over_joints, formulas), *(over_links(links.note) if kinds else ()), *copies]
 
         # There and back again favours no colour, which stills many heavy bodies on a light one. Swapping the
         # directions from one substep to the next would make piles creep.
         substep = [
             *(*over_joints(joints.push), *over_contacts(sweeps.push)),
-            *(*over_movers(movers.move), *over_links(links.move)),
+            *(*over_movers(movers.move), *over_links(links.move, bool(kinds))),
             *(*over_joints(joints.aim, joints.relax), *over_contacts(sweeps.relax, True)),
         ]
         first = [
             *(*over_movers(movers.enter), *over_links(links.enter)),
             *(*over_joints(joints.start, joints.aim), *over_contacts(sweeps.start)),
-            *over_links(links.kick, True),
+            *over_links(links.kick, True, bool(kinds)),
         ]
-        later = [*over_movers(movers.repeat_impulses), *over_links(links.kick, False), *substep]
+        later = [*over_movers(movers.repeat_impulses), *over_links(links.kick, False, bool(kinds)), *substep]
         last = [*over_contacts(finish), *over_movers(movers.leave)]
-        last += [linkage.over_joints(joints.finish), *over_links(links.leave)] if linkage else []
+        last += (
+            [linkage.over_joints(joints.finish), *over_links(links.leave, self._simulation.has_contact)]
+            if linkage
+            else []
+        )
         return [*first, *substep, *later * (self._substeps - 1), *last]
 
     def _serve(self, kind: int, count: int) -> None:

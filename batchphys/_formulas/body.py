@@ -38,6 +38,26 @@ def gyroscopic_ratio(own: Real, second: Real, third: Real) -> Real:
     return (third - second) / own
 
 
+def gyroscopic_term(ratios: Vector, rates: Vector) -> Vector:
+    """Return the products k_x b_y b_z."""
+    x, y, z = rates
+    return ratios.times(Vector((z, x, y))).times(Vector((y, z, x)))
+
+
+def under_locks(locks: tuple[Mask, ...], spin: Vector, inverse: Matrix) -> tuple[Vector, Matrix]:
+    """Apply the reactions of angular locks. Return the spin and the inverse inertia that are left.
+
+    A lock on world axis k pushes about k until w_k = 0. With inverse inertia W that changes the spin by
+    -W[k] w_k / W[k][k], and takes the same rank-one term out of W.
+    """
+    for axis, lock in enumerate(locks):
+        row = inverse[axis]
+        share = Vector(where(lock, entry / row[axis], 0.0) for entry in row)
+        spin = spin.plus_scaled(-share, spin[axis])
+        inverse = Matrix(other.plus_scaled(-row, part) for other, part in zip(inverse, share, strict=True))
+    return spin.zeroed(locks), inverse
+
+
 def wrench(vector: Vector, offset: Vector | None, quaternion: Vector | None) -> tuple[Vector, Vector | None]:
     """Return a force and its moment in world axes. With a `quaternion`, the inputs are in body axes."""
     moment = None if offset is None else offset.cross(vector)
@@ -102,24 +122,12 @@ class Body:
 
     def gyroscopic_term(self, rates: Vector) -> Vector:
         """Return I^-1 (b x I b), which Euler's equations subtract from the change of the rates b."""
-        x, y, z = rates
-        return self.ratios.times(Vector((z, x, y))).times(Vector((y, z, x)))
+        return gyroscopic_term(self.ratios, rates)
 
     def constrain_spin(self, axes: Matrix, spin: Vector) -> tuple[Vector, Matrix]:
-        """Apply the reactions of the angular locks. Return the spin, and mass times the inverse inertia left.
-
-        A lock on world axis k pushes about k until w_k = 0. With inverse inertia W that changes the spin by
-        -W[k] w_k / W[k][k], and takes the same rank-one term out of W.
-        """
+        """Return the spin that its angular locks leave, and mass times the inverse inertia."""
         inverse = axes.spread(Vector(self.mass / moment for moment in self.moments))
-        for axis, lock in enumerate(self.angular_locks):
-            row = inverse[axis]
-            share = Vector(where(lock, entry / row[axis], 0.0) for entry in row)
-            spin = spin.plus_scaled(-share, spin[axis])
-            inverse = Matrix(
-                other.plus_scaled(-row, part) for other, part in zip(inverse, share, strict=True)
-            )
-        return spin.zeroed(self.angular_locks), inverse
+        return under_locks(self.angular_locks, spin, inverse)
 
     def kicked(self, motion: Motion, impulse: Vector, torque_impulse: Vector) -> Motion:
         """Return the state after impulses in world axes."""

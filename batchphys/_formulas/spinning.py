@@ -1,8 +1,10 @@
 """The turning of a body that no torque acts on. Attitudes and rates are those of its principal axes."""
 
+import functools
+import math
 from collections.abc import Callable
 
-from .._trace.ops import Mask, Real, maximum, minimum, precision, repeat, select, where
+from .._trace.ops import Mask, Real, maximum, minimum, precision, repeat, select, when, where
 from . import rotation
 from .algebra import Vector, determinant
 
@@ -74,6 +76,39 @@ def middle_moment(moments: Vector) -> Real:
     return maximum(minimum(x, y), minimum(maximum(x, y), z))
 
 
+def _precessed_and_wobbled(
+    attitude: Vector, momentum: Vector, mobilities: Vector, h: Real
+) -> tuple[Vector, tuple[Vector, Vector]]:
+    precessed = rotation.multiply(attitude, rotation.exp(momentum * h))
+    return precessed, _split_turns(precessed, momentum, Vector((x - 1.0) * (h * 0.5) for x in mobilities))
+
+
+def precess_and_wobble(
+    attitude: Vector, rates: Vector, moments: Vector, inverses: Vector, h: Real
+) -> tuple[Vector, Vector]:
+    """Do as `turn_keeping_energy` but for its last part. The moments must rise, and come with their inverses."""
+    mobilities = Vector((moments[1] * inverses[0], 1.0, moments[1] * inverses[2]))
+    start = rates.times(Vector((moments[0] * inverses[1], 1.0, moments[2] * inverses[1])))
+    _, (attitude, momentum) = _precessed_and_wobbled(attitude, start, mobilities, h)
+    return attitude, momentum.times(mobilities)
+
+
+def with_rising_moments(attitude: Vector, moments: Vector, vector: Vector) -> tuple[Vector, Vector, Vector]:
+    """Return the same body with its principal axes in that order, and a vector in those axes."""
+
+    def swapped(i: int, j: int) -> tuple[Vector, Vector, Vector]:
+        """Make a quarter turn about the third axis."""
+        quarter = Vector((*(0.0 if axis in (i, j) else math.sqrt(0.5) for axis in range(3)), math.sqrt(0.5)))
+        order = [{i: j, j: i}.get(axis, axis) for axis in range(3)]
+        turned = Vector(-vector[old] if new == j else vector[old] for new, old in enumerate(order))
+        return rotation.multiply(attitude, quarter), Vector(moments[old] for old in order), turned
+
+    for i, j in _SORTING:
+        same = attitude, moments, vector
+        attitude, moments, vector = when(moments[i] > moments[j], functools.partial(swapped, i, j), same)
+    return attitude, moments, vector
+
+
 def turn_keeping_energy(attitude: Vector, rates: Vector, moments: Vector, h: Real) -> tuple[Vector, Vector]:
     """Turn so as to keep the angular momentum and the energy at any speed. It is exact for a symmetric body.
 
@@ -83,7 +118,7 @@ def turn_keeping_energy(attitude: Vector, rates: Vector, moments: Vector, h: Rea
     middle = middle_moment(moments)
     mobilities = Vector(middle / moment for moment in moments)
     start = rates.over(mobilities)  # the momentum over the middle moment, which keeps it in range
-    precessed = rotation.multiply(attitude, rotation.exp(start * h))
+    precessed, wobbled = _precessed_and_wobbled(attitude, start, mobilities, h)
     energy = start.dot(rates)
     tolerance = energy * max(_ENERGY_TOLERANCE, _ENERGY_ULPS * float(precision(energy).eps))
 
@@ -100,7 +135,6 @@ def turn_keeping_energy(attitude: Vector, rates: Vector, moments: Vector, h: Rea
             passes < _MOST_CORRECTIONS
         )
 
-    wobbled = _split_turns(precessed, start, Vector((mobility - 1.0) * (h * 0.5) for mobility in mobilities))
     *corrected, _ = repeat(abs(lack(wobbled[1])) > tolerance, correct, (*wobbled, 1.0))
     attitude, momentum = select(abs(lack(corrected[1])) <= tolerance, tuple(corrected), (precessed, start))
     return attitude, momentum.times(mobilities)

@@ -10,7 +10,7 @@ from ..._trace.ops import Real, arctan2, copysign, floor, multiply_add, select, 
 from .. import rotation
 from ..algebra import ZERO, Matrix, Vector
 from ..collision.coupling import diagonal, halves
-from ..narrow.pair import greater
+from ..narrow.pair import lesser
 from .records import BALL, DISTANCE, HINGE, SLIDER, WELD, JointState, Parameters
 
 WORLD_AXES = diagonal(1.0)
@@ -90,18 +90,26 @@ def last_angle(joint: Parameters, state: JointState) -> Real:
     return where(state.has_run > 0, state.coordinate, where(tells, (joint.lower + joint.upper) * 0.5, 0.0))
 
 
-def curvatures(form: int, rows: Geometry, twist: Vector, spins: tuple[Vector, Vector], dt: Real) -> Vector:
-    """Return the second derivative of each row's value, while both bodies keep their velocities.
+def curvatures(
+    form: int,
+    rows: Geometry,
+    twist: Vector,
+    spins: tuple[Vector, Vector],
+    wobbles: tuple[Vector, Vector],
+    dt: Real,
+) -> Vector:
+    """Return the second derivative of each row's value, while no load acts on either body.
 
-    It fades where they turn so far in `dt` that a parabola says nothing of their paths.
+    It fades where one turns so far in `dt` that a parabola says nothing of its path.
     """
-    first, second = (spin.cross(spin.cross(arm)) for spin, arm in zip(spins, rows.arms, strict=True))
+    fading = [_fading(spin.dot(spin), dt) for spin in spins]
+    each = zip(spins, wobbles, rows.arms, fading, strict=True)
+    first, second = ((spin.cross(spin.cross(arm)) + wobble.cross(arm)) * x for spin, wobble, arm, x in each)
     linear, velocity = first - second, halves(twist)[0]
     if form == SLIDER:
-        linear = linear.plus_scaled(spins[1].cross(velocity), -2.0)  # Coriolis
-    result = Vector(x.dot((*linear, *spins[0].cross(spins[1]))) for x in rows.directions)
-    fastest = greater(*(spin.dot(spin) for spin in spins))
-    result = result * _fading(fastest, dt)
+        linear = linear.plus_scaled(spins[1].cross(velocity), -2.0 * fading[1])  # Coriolis
+    angular = (spins[0].cross(spins[1]) + (wobbles[0] - wobbles[1])) * lesser(*fading)
+    result = Vector(x.dot((*linear, *angular)) for x in rows.directions)
     if form == DISTANCE:
         (length,) = rows.values
         swing = velocity.cross(halves(rows.directions[0])[0]) * where(length > 0, 1.0 / length, 0.0)

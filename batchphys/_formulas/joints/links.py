@@ -1,19 +1,20 @@
 """The solver's passes over the jointed bodies.
 
 Unlike a body that is only in contact, a *link* gets half of its loads before each move and half after, and
-has its true attitude and inertia in every substep. What its joints and its contacts gave it is read off from
-its velocity before and after their passes, and is given again as the first guess for the next.
+tumbles freely in between. What its joints and its contacts gave it is read off from its velocity before and
+after their passes, and is given again as the first guess for the next.
 """
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..._trace.memory import Memory
 from ..._trace.operations import MASK
-from ..._trace.ops import Real, any_of, exp, mapped, multiply_add, only_when, sqrt, when, where
+from ..._trace.ops import Mask, Real, exp, mapped, multiply_add, only_when, sqrt, when, where
 from .. import rotation
 from ..algebra import ZERO, Matrix, Vector
-from ..body import Body, gyroscopic_ratios
+from ..body import gyroscopic_ratios, gyroscopic_term, under_locks
 from ..collision.coupling import upper_triangle
 from ..collision.kept import KeptRows, all_kept
 from ..collision.movers import straying
@@ -29,176 +30,215 @@ from ..collision.records import (
     has_role,
     indices,
 )
-from ..columns import Columns
-from ..narrow.pair import greater
-from .records import IDENTITY, LINKS, NUDGES, STANCES, Link, Stance
+from ..spinning import precess_and_wobble
+from .records import IDENTITY, LINKS, NUDGES, STANCES, Link, Nudge, Stance
 
 LINKED = "linked"  # rows of indices: a body, and its thinnest part
-LINK_IS_LIVE, LINK_STRAYED = "link is live", "link strayed"
-_GYROSCOPIC_ROUNDS = 3  # of the implicit midpoint rule; with so many its error damps, and never excites
-_WILDEST_WOBBLE = 0.75  # radians in half a substep. Past this those rounds would not converge
+LINK_MASKS, LINK_STRAYED = "link masks", "link strayed"
 _STILL = ZERO, ZERO
 
 
+class LinkFlags(NamedTuple):
+    """The rows of masks."""
+
+    live: Mask
+    torqued: Mask  # or its spin is damped
+    locked: Mask  # against turning
+
+
 class _Traits(NamedTuple):
-    """What stays the same through a step. Kicks and retention are those of half a substep."""
+    """What stays the same through a step. The kick and the retention are those of half a substep."""
 
     link: Link = Link()
+    inverse_moments: Vector = ZERO
+    roots: Vector = ZERO  # of the moments
     ratios: Vector = ZERO
     inverse_mass: Real = 0.0
-    free_axes: Vector = ZERO
+    inverse_masses: Vector = ZERO
     kick: Vector = ZERO
     retention: Real = 1.0
 
 
 BLANKS = {
     "link traits": all_kept(_Traits()),
-    "link pose": all_kept((ZERO, IDENTITY)),  # the shift and the turn since the step began
+    "link pose": all_kept((ZERO, IDENTITY, Matrix((ZERO,) * 3))),  # its shift, and its attitude in two forms
     "before joints": all_kept(_STILL),
     "before contacts": all_kept(_STILL),
     "from contacts": all_kept(_STILL),  # in one substep
 }
 
 
-class _Given(Columns):
-    def __init__(self, fields: Mapping[str, tuple[Any, ...]]) -> None:
-        self._fields = fields
-
-    def vector(self, name: str) -> Vector:
-        return Vector(self._fields[name])
-
-
-class _Link(KeptRows):
-    """One lane's body."""
+class _Lane(KeptRows):
+    """One body."""
 
     def __init__(self, memory: Memory) -> None:
         super().__init__(memory, BLANKS)
         self.row, self.thinnest_part = indices(memory, LINKED, 2)
         self.substep = Settings.read(memory).substep
 
-    def if_live(self, act: Callable[[], None]) -> None:
-        only_when(self.memory.read(LINK_IS_LIVE, dtype=MASK), act)
+    @property
+    def flags(self) -> LinkFlags:
+        return LinkFlags(*self.memory.read_rows(LINK_MASKS, len(LinkFlags._fields), dtype=MASK))
+
+    @property
+    def traits(self) -> _Traits:
+        return self.read("link traits")
 
     def motion(self) -> tuple[Vector, Vector]:
         return VELOCITIES.read(self.memory, self.row)[:2]
 
-    def body(self) -> Body:
-        """Return it with a mass of 1, in its principal axes."""
-        link, ratios, *_ = self.read("link traits")
-        fields = {"masses": (1.0,), "inertias": link.moments, "gyroscopic_ratios": ratios}
-        fields |= {"principal_axes": IDENTITY, "angular_locks": tuple(x > 0 for x in link.angular_locks)}
-        unused = {"gravity_scale": (0.0,), "linear_locks": (False,) * 3, "decay_rates": (0.0, 0.0)}
-        return Body(_Given(fields | unused))
+    def constrained(self, axes: Matrix, spin: Vector) -> tuple[Vector, Matrix]:
+        """Return as much of a spin as its locks allow, and its inverse inertia for a mass of 1."""
+        free = spin, axes.spread(self.traits.inverse_moments)
+        return self.if_locked(lambda: under_locks(self.locks(), *free), free)
 
-    def axes(self, turn: Vector) -> Matrix:
-        return rotation.matrix(rotation.multiply(turn, self.read("link traits").link.attitude))
-
-    def constrained(self, axes: Matrix, spin: Vector) -> tuple[Vector, Vector]:
-        """Return a spin that its locks allow, and its inverse inertia."""
-        body, inverse_mass = self.body(), self.read("link traits").inverse_mass
-        free = spin, axes.spread(Vector(1.0 / moment for moment in body.moments))
-        spin, inverse = when(
-            any_of(body.angular_locks), lambda: body.constrain_spin(axes, spin), free, rare=True
+    def allowed(self, axes: Matrix, spin: Vector) -> Vector:
+        """Return just the first."""
+        return self.if_locked(
+            lambda: under_locks(self.locks(), spin, axes.spread(self.traits.inverse_moments))[0], spin
         )
-        return spin, upper_triangle(inverse) * inverse_mass
 
-    def write_stance(self, shift: Vector, turn: Vector, inverse_inertia: Vector) -> None:
-        traits = self.read("link traits")
-        self.write("link pose", (shift, turn))
-        stance = Stance(shift, turn, traits.free_axes * traits.inverse_mass, inverse_inertia)
-        STANCES.write(self.memory, self.row, stance)
+    def locks(self) -> tuple[Mask, ...]:
+        return tuple(lock > 0 for lock in self.traits.link.angular_locks)
 
-    def torqued(self, axes: Matrix, rates: Vector) -> Vector:
-        """Return its rates after the torques and the damping of half a substep."""
-        traits = self.read("link traits")
-        torque = axes.T.add_product(traits.link.own_torque, traits.link.torque)
-        return (rates * traits.retention).plus_scaled(torque.over(traits.link.moments), self.substep * 0.5)
+    def if_locked(self, compute: Callable[[], Any], otherwise: Any) -> Any:
+        return when(self.flags.locked, compute, otherwise, rare=True)
 
-    def wobbled(self, rates: Vector) -> Vector:
-        """Return them after Euler's equations have acted for as long."""
-        body, half = self.body(), self.substep * 0.5
-        dt = half / sqrt(greater(rates.dot(rates) * (half * half * _WILDEST_WOBBLE**-2), 1.0))
-        middle = rates
-        for _ in range(_GYROSCOPIC_ROUNDS - 1):
-            middle = rates.plus_scaled(body.gyroscopic_term(middle), dt * -0.5)
-        return rates.plus_scaled(body.gyroscopic_term(middle), -dt)
+    def torqued(self, axes: Matrix, spin: Vector) -> Vector:
+        """Return its spin after the torques and the damping of half a substep."""
+
+        def after() -> Vector:
+            traits = self.traits
+            change = axes.T.add_product(traits.link.own_torque, traits.link.torque).times(
+                traits.inverse_moments
+            )
+            return self.allowed(
+                axes, axes.add_product(spin * traits.retention, change * (self.substep * 0.5))
+            )
+
+        return when(self.flags.torqued, after, spin)
+
+
+def _pass(visit: Callable[..., None]) -> Callable[..., None]:
+    """Make a formula of something that is done for the bodies that move."""
+
+    @functools.wraps(visit)
+    def formula(memory: Memory, *options: bool) -> None:
+        lane = _Lane(memory)
+        only_when(lane.flags.live, lambda: visit(lane, *options))
+
+    return formula
 
 
 def enter(memory: Memory) -> None:
     """Fill the rows and the records."""
-    lane, share = _Link(memory), 0.5 / Settings.read(memory).substeps
+    lane, share = _Lane(memory), 0.5 / Settings.read(memory).substeps
     mover, link = MOVERS.read(memory, lane.row), LINKS.read(memory, lane.row)
-    retention, ratios = exp(link.decay * (lane.substep * 0.5)), gyroscopic_ratios(link.moments)
-    lane.write(
-        "link traits",
-        _Traits(link, ratios, mover.inverse_mass, mover.free_axes, mover.kick * share, retention),
+    live = has_role(COURSES.read(memory, lane.row).role, Role.LIVE)
+    torqued = link.torque.is_nonzero() | link.own_torque.is_nonzero() | (link.decay != 0)
+    inverse_masses = mover.free_axes * mover.inverse_mass
+    traits = _Traits(
+        link,
+        Vector(1.0 / moment for moment in link.moments),
+        Vector(map(sqrt, link.moments)),
+        gyroscopic_ratios(link.moments),
+        mover.inverse_mass,
+        inverse_masses,
+        mover.kick * share,
+        when(link.decay != 0, lambda: exp(link.decay * (lane.substep * 0.5)), 1.0),
     )
-    lane.write("before joints", (mover.velocity, mover.spin))
-    lane.write_stance(ZERO, IDENTITY, mover.inverse_inertia)
-    memory.write(LINK_IS_LIVE, (has_role(COURSES.read(memory, lane.row).role, Role.LIVE),))
+    lane.write("link traits", traits)
+    lane.write("link pose", (ZERO, link.attitude, rotation.matrix(link.attitude)))
+    memory.write(LINK_MASKS, LinkFlags(live, torqued, link.angular_locks.is_nonzero()))
+    STANCES.write(memory, lane.row, Stance(ZERO, IDENTITY, inverse_masses, mover.inverse_inertia))
     VELOCITIES.write(memory, lane.row, Velocities(mover.velocity, mover.spin))
-    for record in (MOVES, NUDGES):
-        record.write(memory, lane.row, Move())
+
+    def stand_still() -> None:
+        MOVES.write(memory, lane.row, Move())
+        NUDGES.write(memory, lane.row, Nudge())
+
+    only_when(~live, stand_still)
 
 
-def note(memory: Memory) -> None:
+@_pass
+def note(lane: _Lane) -> None:
     """Keep each one's velocities, between a pass of the joints and one of the contacts."""
-    lane = _Link(memory)
-    lane.if_live(lambda: lane.write("before contacts", lane.motion()))
+    lane.write("before contacts", lane.motion())
 
 
 def _plus(motion: Any, change: Any, scale: Real = 1.0) -> Any:
     return mapped(lambda x, more: multiply_add(more, scale, x), motion, change)
 
 
-def kick(memory: Memory, is_first: bool) -> None:
+@_pass
+def kick(lane: _Lane, is_first: bool, has_contacts: bool) -> None:
     """Start a substep: give each half of its loads, and the impulses that the last half had."""
-    lane = _Link(memory)
-
-    def act() -> None:
-        now, noted = lane.motion(), lane.read("before contacts")
-        from_contacts = _plus(now, noted, -1.0)
-        if is_first:  # the joints have given their half, and the contacts a whole
-            now = noted
-        else:
-            from_contacts = _plus(lane.read("from contacts"), from_contacts)
-            now = _plus(now, _plus(noted, lane.read("before joints"), -1.0))
+    now = lane.motion()
+    noted = lane.read("before contacts") if has_contacts else now
+    # At first the joints have just given their half, and the contacts a whole.
+    motion = noted if is_first else _plus(now, _plus(noted, lane.read("before joints"), -1.0))
+    if has_contacts:
+        from_contacts = _plus(_STILL if is_first else lane.read("from contacts"), _plus(now, noted, -1.0))
         lane.write("from contacts", from_contacts)
-        (velocity, spin), axes = _plus(now, from_contacts, 0.5), lane.axes(lane.read("link pose")[1])
-        spin, _ = lane.constrained(axes, axes @ lane.wobbled(lane.torqued(axes, axes.T @ spin)))
-        VELOCITIES.write(memory, lane.row, (velocity + lane.read("link traits").kick, spin))
+        motion = _plus(motion, from_contacts, 0.5)
+    axes = lane.read("link pose")[2]
+    spin = lane.torqued(axes, motion[1])
+    wobble = lane.allowed(axes, axes @ -gyroscopic_term(lane.traits.ratios, axes.T @ spin))
+    VELOCITIES.write(lane.memory, lane.row, (motion[0] + lane.traits.kick, spin))
+    NUDGES.write(lane.memory, lane.row, Nudge(wobble=wobble))
 
-    lane.if_live(act)
 
-
-def move(memory: Memory) -> None:
+@_pass
+def move(lane: _Lane, has_contacts: bool) -> None:
     """Move each through a substep, and give it the other half of its loads."""
-    lane = _Link(memory)
+    memory, traits, (shift, attitude, axes) = lane.memory, lane.traits, lane.read("link pose")
+    (velocity, spin), nudge = now, _ = lane.motion(), NUDGES.read(memory, lane.row)
+    step = _plus(Move(nudge.shift, nudge.turn), Move(velocity, spin), lane.substep)
 
-    def act() -> None:
-        (velocity, spin), (shift, turn) = now, _ = lane.motion(), lane.read("link pose")
+    def turned_under_locks() -> tuple[Vector, Vector]:
+        turn = step.turn.plus_scaled(nudge.wobble, lane.substep * lane.substep * 0.5)
+        after = rotation.multiply(rotation.exp(turn), attitude)
+        return after, rotation.matrix(after).T @ spin.plus_scaled(nudge.wobble, lane.substep)
+
+    nudged = _nudged(traits, attitude, axes.T @ spin, axes.T @ nudge.turn)
+    tumbled = precess_and_wobble(*nudged, traits.link.moments, traits.inverse_moments, lane.substep)
+    attitude, rates = lane.if_locked(turned_under_locks, tumbled)
+    shift, attitude, axes = shift + step.shift, rotation.normalised(attitude), rotation.matrix(attitude)
+    spin, inverse = lane.constrained(axes, axes @ rates)
+    motion = velocity + traits.kick, lane.torqued(axes, spin)
+    if has_contacts:
         from_contacts = _plus(lane.read("from contacts"), _plus(now, lane.read("before contacts"), -1.0))
-        step = _plus(NUDGES.read(memory, lane.row), Move(velocity, spin), lane.substep)
-        NUDGES.write(memory, lane.row, Move())
-        MOVES.write(memory, lane.row, step)
-        # The spin turns with a nudge, or else that could make a rod's roll into a tumble.
-        rates = lane.axes(turn).T @ spin
-        turn = rotation.normalised(rotation.multiply(rotation.exp(step.turn), turn))
-        axes = lane.axes(turn)
-        spin, inverse_inertia = lane.constrained(axes, axes @ lane.torqued(axes, lane.wobbled(rates)))
-        lane.write_stance(shift + step.shift, turn, inverse_inertia)
-        motion = _plus((velocity + lane.read("link traits").kick, spin), from_contacts, 0.5)
         lane.write("from contacts", from_contacts)
-        lane.write("before joints", motion)
-        VELOCITIES.write(memory, lane.row, motion)
+        MOVES.write(memory, lane.row, step)
+        motion = _plus(motion, from_contacts, 0.5)
+    lane.write("link pose", (shift, attitude, axes))
+    lane.write("before joints", motion)
+    stance = Stance(
+        shift, _turn(lane, attitude), traits.inverse_masses, upper_triangle(inverse) * traits.inverse_mass
+    )
+    STANCES.write(memory, lane.row, stance)
+    VELOCITIES.write(memory, lane.row, motion)
 
-    lane.if_live(act)
+
+def _nudged(traits: _Traits, attitude: Vector, rates: Vector, turn: Vector) -> tuple[Vector, Vector]:
+    """Turn a little about its own axes, keeping the energy as `Body.spin_carried` does."""
+    half, weighted = turn * 0.5, rates.times(traits.roots)
+    swing = half.cross(weighted - half.cross(weighted))
+    weighted = weighted.plus_scaled(swing, -2.0 / half.dot(half, 1.0))
+    return rotation.multiply(attitude, Vector((*half, 1.0))), weighted.times(traits.roots).times(
+        traits.inverse_moments
+    )
 
 
-def leave(memory: Memory) -> None:
+def _turn(lane: _Lane, attitude: Vector) -> Vector:
+    return rotation.multiply(attitude, rotation.conjugate(lane.traits.link.attitude))
+
+
+def leave(memory: Memory, may_collide: bool) -> None:
     """Write the whole move, and how far it is from the body's course if a wall could have been missed."""
-    lane = _Link(memory)
-    shift, turn = lane.read("link pose")
-    MOVES.write(memory, lane.row, Move(shift, rotation.log(turn)))
-    away = straying(memory, shift, lane.row, lane.thinnest_part)
-    memory.write(LINK_STRAYED, (where(memory.read(LINK_IS_LIVE, dtype=MASK), away, 0.0),))
+    lane = _Lane(memory)
+    shift, attitude, _ = lane.read("link pose")
+    MOVES.write(memory, lane.row, Move(shift, rotation.log(_turn(lane, attitude))))
+    if may_collide:
+        away = straying(memory, shift, lane.row, lane.thinnest_part)
+        memory.write(LINK_STRAYED, (where(lane.flags.live, away, 0.0),))

@@ -7,6 +7,7 @@ from .. import rotation
 from ..algebra import ZERO, Vector
 from ..flight import Start
 from ..methods.problem import Problem, Solution
+from ..spinning import with_rising_moments
 from .records import LINKS, Link
 
 RESULTS = ("restrained", "restrained_accelerations")  # the fields that say what the solver did to it
@@ -42,10 +43,11 @@ def offer_link(start: Start, loads: MeanLoads, moving: Mask, resting: Mask) -> N
     """Write its `Link`."""
     body, per_mass = start.body, 1.0 / start.body.mass
     own_torque = rotation.matrix(body.principal).T @ loads.body_torque
-    torques = select(moving, (loads.torque * per_mass, own_torque * per_mass), (ZERO, ZERO))
+    torque, own_torque = select(moving, (loads.torque * per_mass, own_torque * per_mass), (ZERO, ZERO))
     moments, decay = select(
         moving | resting, (body.moments * per_mass, body.angular_decay), (Vector((1.0,) * 3), 0.0)
     )
     locks = Vector(where(lock & (moving | resting), 1.0, 0.0) for lock in body.angular_locks)
-    attitude = body.to_principal(start.motion.quaternion)
-    LINKS.write(start.columns.memory, None, Link(attitude, moments, decay, *torques, locks))
+    attitude = rotation.normalised(body.to_principal(start.motion.quaternion))
+    attitude, moments, own_torque = with_rising_moments(attitude, moments, own_torque)
+    LINKS.write(start.columns.memory, None, Link(attitude, moments, decay, torque, own_torque, locks))

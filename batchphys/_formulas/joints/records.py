@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..._trace.ops import Real
 from ..algebra import ZERO, Vector
-from ..collision.records import Move, Record
+from ..collision.records import Record
 
 # What a joint holds. A cable and a rod differ only in their limits.
 DISTANCE, BALL, HINGE, SLIDER, WELD = FORMS = range(5)
@@ -48,7 +48,7 @@ class JointState(NamedTuple):
 class Link(NamedTuple):
     """What a jointed body offers, beside its `Mover`. Its mass is taken as 1."""
 
-    attitude: Vector = IDENTITY  # of its principal axes
+    attitude: Vector = IDENTITY  # of its principal axes, in the order of their moments
     moments: Vector = ZERO
     decay: Real = 0.0  # of its spin, per second
     torque: Vector = ZERO  # in world axes, as a mean over the step
@@ -65,7 +65,15 @@ class Stance(NamedTuple):
     inverse_inertia: Vector = Vector((0.0,) * 6)  # the upper triangle
 
 
+class Nudge(NamedTuple):
+    """How its path through a substep departs from that of its velocities."""
+
+    shift: Vector = ZERO  # this and the turn close its joints' gaps, and give it no speed
+    turn: Vector = ZERO
+    wobble: Vector = ZERO  # its angular acceleration with no torque
+
+
 PARAMETERS = Record("joint parameters", Parameters())
 STATES, LAST_STATES = Record("joint states", JointState()), Record("last joint states", JointState())
 LINKS, STANCES = Record("links", Link()), Record("stances", Stance())
-NUDGES = Record("nudges", Move())  # moves that close the joints' gaps, and leave the velocities alone
+NUDGES = Record("nudges", Nudge())

@@ -29,6 +29,7 @@ from .records import (
     STATES,
     JointState,
     Link,
+    Nudge,
     Stance,
 )
 from .rows import JOINT_MASKS, Flags, Hold, JointRows
@@ -98,9 +99,11 @@ def push(rows: JointRows, settings: Settings) -> None:
     """Before the bodies move: keep the joint from opening on the way, and close some of any gap."""
     hold, motions, substep = rows.read("hold"), rows.motions(VELOCITIES), settings.substep
     twist = hold.twist(motions)
-    bend = curvatures(rows.form, hold.rows, twist, (motions[0][1], motions[1][1]), substep)
+    first, second = rows.gather(NUDGES, Nudge())
+    spins, wobbles = (motions[0][1], motions[1][1]), (first.wobble, second.wobble)
+    bend = curvatures(rows.form, hold.rows, twist, spins, wobbles, substep)
     _solve(rows, hold, motions, hold.rates(twist).plus_scaled(bend, substep * 0.5), substep)
-    only_when(rows.flags.holds, lambda: _nudge(rows, hold, substep))
+    only_when(rows.flags.holds, lambda: _nudge(rows, hold, (first[:2], second[:2]), substep))
     if rows.form == DISTANCE:
         rows.write("bounds", rows.read("bounds").later(substep))
 
@@ -140,8 +143,8 @@ def _zeros(like: Vector) -> Vector:
     return mapped(lambda _: 0.0, like)
 
 
-def _nudge(rows: JointRows, hold: Hold, substep: Real) -> None:
-    nudges, errors, bounded = rows.motions(NUDGES), hold.rows.values, None
+def _nudge(rows: JointRows, hold: Hold, nudges: tuple[Any, Any], substep: Real) -> None:
+    errors, bounded = hold.rows.values, None
     if rows.has_coordinate:
         bounds, value = rows.read("bounds"), errors[-1]
         errors = Vector((*errors[:-1], value - clamped(value, bounds.lower, bounds.upper)))
