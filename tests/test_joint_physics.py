@@ -116,15 +116,13 @@ def test_a_hanging_chain_is_a_catenary(long):
 
 
 def test_a_cable_carries_its_load_and_does_nothing_while_slack(short, method):
-    world, alone = short(method=method), short(method=method)
+    world = short(method=method)
     masses = np.array([1e-6, 3.0, 1e5, 2.0])
-    for each in (world, alone):
-        each.add(positions=np.outer((2, 2, 2, 1.99), -Z), masses=masses, angular_velocities=(1, 2, 3))
+    world.add(positions=np.outer((2, 2, 2, 1.99), -Z), masses=masses, angular_velocities=(1, 2, 3))
     ropes = world.add_joint(bp.Cable(None, length=2))
-    for each in (world, alone):
-        each.step(8)
+    world.step(8)
     assert_allclose(ropes.forces, np.outer(masses * (1, 1, 1, 0), G * Z), rtol=1e-9)
-    assert (world.positions[3] == alone.positions[3]).all()
+    assert_close(world.positions[3], -(1.99 + G * world.time**2 / 2) * Z)
     assert_close(np.linalg.norm(world.specific_forces, axis=1), (G, G, G, 0), 1e-9)
     world.step(8)
     assert_close(ropes.lengths, 2, 1e-5)

@@ -9,7 +9,7 @@ from .._backends.schedule import RANGE_ALIGNMENT, Pass
 from .._formulas.collision.kept import count_rows
 from .._formulas.joints import links
 from .._formulas.joints.records import LAST_STATES, LINKS, NUDGES, PARAMETERS, STANCES, STATES
-from .._formulas.joints.rows import JOINT_END_ROWS, JOINT_ENDS, JOINT_MASKS, TO_WORLD, Flags, blanks
+from .._formulas.joints.rows import END_MASKS, JOINT_END_ROWS, JOINT_ENDS, JOINT_MASKS, Ends, Flags, blanks
 from .._storage.parts import NO_ROW
 from .._storage.simulation import Simulation
 from .._support.progress import Notice
@@ -44,7 +44,7 @@ class Linkage:
         self._spare_states = [STATES.zeros(table.size, dtype) for _ in range(2)]
         colours, forms = colours_of(table.rows, bodies.read("anchored")), table.forms
         self._of_form: dict[int, Kernels] = {}
-        ranges = []
+        ranges, has_several = [], np.bincount(table.rows[table.rows != NO_ROW], minlength=bodies.count) > 1
         for form in np.unique(forms).tolist():
             places = np.flatnonzero(forms == form)
             places = places[np.argsort(colours[places], kind="stable")]
@@ -54,7 +54,7 @@ class Linkage:
             ranges.append(np.column_stack((used, np.full(len(used), form), starts, starts + sizes)))
             lanes = np.arange(len(places)) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)
             self._of_form[form] = Kernels(simulation, notice)
-            self._of_form[form].bind(_rows_of(form, table.rows[:, places], places, lanes, dtype))
+            self._of_form[form].bind(_rows_of(form, table.rows[:, places], has_several, places, lanes, dtype))
         listed = np.concatenate(ranges)
         listed = listed[np.argsort(listed[:, 0], kind="stable")]
         listed[:, 0] = JOINTS
@@ -95,16 +95,14 @@ class Linkage:
 
 
 def _rows_of(
-    form: int, ends: np.ndarray, places: np.ndarray, lanes: np.ndarray, dtype: np.dtype
+    form: int, ends: np.ndarray, shared: np.ndarray, places: np.ndarray, lanes: np.ndarray, dtype: np.dtype
 ) -> dict[str, np.ndarray]:
-    columns = int(lanes[-1]) + 1
+    columns, to_world = int(lanes[-1]) + 1, ends[1] == NO_ROW
     arrays = {name: allocate_rows(size, columns, dtype) for name, size in count_rows(blanks(form)).items()}
-    arrays[JOINT_ENDS], arrays[TO_WORLD] = (
-        allocate_rows(JOINT_END_ROWS, columns, INDEX),
-        allocate_rows(1, columns, bool),
-    )
-    to_world = arrays[TO_WORLD][0, lanes] = ends[1] == NO_ROW
+    arrays[JOINT_ENDS] = allocate_rows(JOINT_END_ROWS, columns, INDEX)
     arrays[JOINT_ENDS][:, lanes] = ends[0], np.where(to_world, ends[0], ends[1]), places
+    arrays[END_MASKS] = allocate_rows(len(Ends._fields), columns, bool)
+    arrays[END_MASKS][:, lanes] = Ends(to_world, *shared[ends])
     return arrays | {JOINT_MASKS: allocate_rows(len(Flags._fields), columns, bool)}
 
 

@@ -16,7 +16,7 @@ from .records import BALL, DISTANCE, HINGE, SLIDER, WELD, JointState, Parameters
 WORLD_AXES = diagonal(1.0)
 HAS_COORDINATE = frozenset({DISTANCE, HINGE, SLIDER})
 _WHOLE_TURN = 2 * math.pi
-_FADING_TURN = 1.0  # radians in a substep
+_FADING_TURN = 0.7  # radians in a substep. More lets a fast link gain energy, and less drains a rotor
 
 
 class Placement(NamedTuple):
@@ -113,7 +113,9 @@ def curvatures(
     if form == DISTANCE:
         (length,) = rows.values
         swing = velocity.cross(halves(rows.directions[0])[0]) * where(length > 0, 1.0 / length, 0.0)
-        return result + Vector((swing.dot(swing) * length * _fading(swing.dot(swing), dt),))
+        return result + Vector(
+            (swing.dot(swing) * length * lesser(_fading(swing.dot(swing), dt), lesser(*fading)),)
+        )
     return result
 
 

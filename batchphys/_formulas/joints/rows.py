@@ -14,15 +14,24 @@ from ..collision.kept import KEPT, KeptRows, all_kept
 from ..collision.records import Record, indices
 from .block import Block
 from .bounds import Bounds
+from .flutter import FLUTTERING, Flutter
 from .geometry import HAS_COORDINATE, WORLD_AXES, Geometry, Placement, geometry
 from .records import BALL, DISTANCE, IDENTITY, Stance
 
 JOINT_ENDS, JOINT_END_ROWS = "joint ends", 3  # rows of indices: the two bodies, and the joint's place
-TO_WORLD, JOINT_MASKS = "to the world", "joint masks"
+END_MASKS, JOINT_MASKS = "joint end masks", "joint masks"
+
+
+class Ends(NamedTuple):
+    """The rows of masks that last as long as the joints."""
+
+    to_world: Mask
+    first_is_shared: Mask  # with another joint
+    second_is_shared: Mask
 
 
 class Flags(NamedTuple):
-    """The rows of masks."""
+    """Those of one step."""
 
     holds: Mask  # it is active, and has not broken in this step
     active: Mask  # it was whole as the step began, and one of its bodies moves
@@ -40,6 +49,11 @@ class JointRows(KeptRows):
         self.form, self.has_coordinate = form, form in HAS_COORDINATE
 
     @property
+    def ends(self) -> Ends:
+        """What its bodies are."""
+        return Ends(*self.memory.read_rows(END_MASKS, len(Ends._fields), dtype=MASK))
+
+    @property
     def flags(self) -> Flags:
         """Its masks."""
         return Flags(*self.memory.read_rows(JOINT_MASKS, len(Flags._fields), dtype=MASK))
@@ -49,7 +63,7 @@ class JointRows(KeptRows):
         first, second = (record.read(self.memory, index) for index in self.bodies)
         if len(of_world) < len(first):
             first, second = first[: len(of_world)], second[: len(of_world)]
-        return first, select(self.memory.read(TO_WORLD, dtype=MASK), of_world, second)
+        return first, select(self.ends.to_world, of_world, second)
 
     def motions(self, record: Record) -> tuple[Any, Any]:
         """Return the bodies' velocities and spins, or their shifts and turns."""
@@ -113,6 +127,9 @@ def blanks(form: int) -> dict[str, Any]:
         "impulses": each,  # of half a substep
         "total": all_kept(NO_WRENCH),
         "strength": (KEPT, KEPT),  # the impulse and the moment of a step that break it
+        "flutter": Flutter(KEPT, KEPT, KEPT if form == DISTANCE else 0.0)
+        if form in FLUTTERING
+        else Flutter(0.0, 0.0),
         "bounds": all_kept(Bounds(0.0, 0.0))._replace(reeling=0.0),
     }
     if form in (DISTANCE, BALL):

@@ -16,6 +16,7 @@ from ..collision.records import COURSES, MOVERS, VELOCITIES, Course, Mover, Role
 from ..narrow.pair import greater, lesser
 from .block import Block, Bounded
 from .bounds import Bounds, clamped, length_after
+from .flutter import FLUTTERING, Flutter, damped, of_turning
 from .geometry import Placement, curvatures, geometry, last_angle
 from .records import (
     DISTANCE,
@@ -52,7 +53,8 @@ def start(memory: Memory, form: int) -> None:
     def fill() -> Mask:
         joint, (first, second) = PARAMETERS.read(memory, rows.place), courses
         between, quaternions = first.position - second.position, (first.quaternion, second.quaternion)
-        rows.write("placement", Placement.of(joint, between, quaternions))
+        placed = Placement.of(joint, between, quaternions)
+        rows.write("placement", placed)
         hold, impulses = rows.read("hold"), Vector(state.loads[: len(rows.read("impulses"))])
         rows.write("impulses", impulses * (settings.substep * 0.5))
         rows.write("total", NO_WRENCH)
@@ -63,10 +65,23 @@ def start(memory: Memory, form: int) -> None:
             values = Vector((*hold.rows.values[:-1], last_angle(joint, state)))
             rows.write("hold", hold._replace(rows=hold.rows._replace(values=values)))
         movers, links = rows.gather(MOVERS, Mover()), rows.gather(LINKS, Link())
+        rows.write("flutter", _flutter(rows, placed, movers))
         locks = (sum(x.angular_locks) + (3.0 - sum(y.free_axes)) for x, y in zip(links, movers, strict=True))
         return any_of(x & (count > 0) for x, count in zip(dynamic, locks, strict=True))
 
     memory.write(JOINT_MASKS, Flags(active, active, when(active, fill, False), *dynamic))
+
+
+def _flutter(rows: JointRows, placed: Placement, movers: tuple[Mover, Mover]) -> Flutter:
+    first, second = (of_turning(arm, x.inverse_inertia) for arm, x in zip(placed.arms, movers, strict=True))
+    if rows.form == DISTANCE:
+        inverse_mass, length = movers[0].inverse_mass + movers[1].inverse_mass, placed.gap.length()
+        in_line = (rows.ends.first_is_shared | rows.ends.second_is_shared) & (length > 0)
+        return Flutter(first, second, where(in_line, 2.0 * inverse_mass / length, 0.0))
+    # A body with no other joint can only swing about this one, with all its mass.
+    return Flutter(
+        where(rows.ends.first_is_shared, first, 0.0), where(rows.ends.second_is_shared, second, 0.0)
+    )
 
 
 def _pass(visit: Callable[[JointRows, Settings], None]) -> Callable[[Memory, int], None]:
@@ -98,6 +113,9 @@ def aim(rows: JointRows, _: Settings) -> None:
 def push(rows: JointRows, settings: Settings) -> None:
     """Before the bodies move: keep the joint from opening on the way, and close some of any gap."""
     hold, motions, substep = rows.read("hold"), rows.motions(VELOCITIES), settings.substep
+    if rows.form in FLUTTERING:
+        impulse = halves(hold.wrench(rows.read("impulses")))[0]
+        motions = damped(rows.form, rows.read("flutter"), hold, motions, impulse, substep)
     twist = hold.twist(motions)
     first, second = rows.gather(NUDGES, Nudge())
     spins, wobbles = (motions[0][1], motions[1][1]), (first.wobble, second.wobble)
@@ -173,15 +191,10 @@ def finish(memory: Memory, form: int) -> None:
     def outcome() -> JointState:
         total, impulses = rows.read("total"), rows.read("impulses")
         loads = impulses * where(flags.holds, 2.0 / settings.substep, 0.0)
-        coordinate, pushed = rows.read("hold").rows.values[-1] if rows.has_coordinate else 0.0, True
-        if form == DISTANCE:  # a slack cable leaves its bodies their free step
-            joint = PARAMETERS.read(memory, rows.place)
-            coordinate = length_after(joint, last, settings.h)
-            apart = rows.read("hold").rows.values[-1] > coordinate
-            pushed = total.is_nonzero() | apart | (joint.lower >= joint.upper)
-        only_when(
-            pushed, lambda: rows.write_motions(VELOCITIES, ((0.0,), (0.0,)), VELOCITIES.columns.arrival)
-        )
+        coordinate = rows.read("hold").rows.values[-1] if rows.has_coordinate else 0.0
+        if form == DISTANCE:
+            coordinate = length_after(PARAMETERS.read(memory, rows.place), last, settings.h)
+        rows.write_motions(VELOCITIES, ((0.0,), (0.0,)), VELOCITIES.columns.arrival)
         loads = Vector((*loads, *NO_WRENCH)[: len(NO_WRENCH)])
         return JointState(
             loads, *halves(total * (1.0 / settings.h)), coordinate, 1.0, where(flags.holds, 0.0, 1.0)
