@@ -17,7 +17,7 @@ from ._models.state import Loads, State
 from ._rays.hits import Hits
 from ._recording.recorder import Recorder
 from ._recording.recording import Recording
-from ._stepping.failures import FailureWarning
+from ._stepping.failures import FailureWarning, JointWarning
 from ._stepping.profiler import Profiler
 from ._stepping.rounding import RoundingWarning
 from ._storage.options import RK4, Adaptive, Collisions, Euler, Sleep, Verlet
@@ -60,6 +60,7 @@ __all__ = [
     "Hinge",
     "Hits",
     "Joint",
+    "JointWarning",
     "Joints",
     "LiveView",
     "Loads",

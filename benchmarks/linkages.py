@@ -96,8 +96,8 @@ def chain_world(chains, **options):
 
 
 class Ours:
-    def __init__(self, chains, dtype="float64", backend="numba"):
-        options = {"backend": backend, "dtype": dtype, "threads": 1}
+    def __init__(self, chains, dtype="float64", backend="numba", substeps=None):
+        options = {"backend": backend, "dtype": dtype, "threads": 1, "joint_substeps": substeps}
         chain_world(chains, **options).step(2)  # compiles
         self._world = chain_world(chains, **options)
 

@@ -7,6 +7,7 @@ from .scenes import describe
 
 STEPS = 300
 LEAST_SPEED = 3  # times that of Rapier's default solver, with no larger gaps
+VARIANTS = [(dtype, substeps) for substeps in (4, 2) for dtype in ("float64", "float32")]
 WATCHED_CHAINS = 8  # all move alike, and reading Rapier's bodies takes longer than its step
 BROKEN_GAP = 0.5  # of a link's length: no engine that joins bodies comes near this
 MOST_PERIOD_ERROR = 0.5  # percent
@@ -34,11 +35,11 @@ def installed_rapiers(chains, solvers, report):
 
 
 def test_chains_against_rapier(report, sized, quick, backend):
-    steps, dtypes = (ROUND_STEPS, ["float64"]) if quick else (STEPS, ["float64", "float32"])
+    steps, variants = (ROUND_STEPS, VARIANTS[:1]) if quick else (STEPS, VARIANTS)
     timed, watched = level_chains(sized(1_000)), level_chains(WATCHED_CHAINS)
 
     def engines(chains):
-        ours = {dtype: Ours(chains, dtype, backend) for dtype in dtypes}
+        ours = {(dtype, substeps): Ours(chains, dtype, backend, substeps) for dtype, substeps in variants}
         return ours | installed_rapiers(chains, CHAIN_SOLVERS, report)
 
     racing = engines(timed)
@@ -46,16 +47,16 @@ def test_chains_against_rapier(report, sized, quick, backend):
     gaps = {name: max(map(watched.largest_gap, states(x, steps))) for name, x in engines(watched).items()}
     for name, engine in racing.items():
         assert max(gaps[name], timed.largest_gap(engine.state())) < BROKEN_GAP * timed.length, name
-    peers = [name for name in racing if name not in dtypes]
-    for dtype in dtypes:
-        case = f"chains of five: {describe(timed.count, backend, threads=1, dtype=dtype)}"
+    peers = [name for name in racing if name not in variants]
+    for own in variants:
+        case = f"chains of five: {describe(timed.count, backend, threads=1, dtype=own[0])}, {own[1]} substeps"
         if not peers:
-            report.amount(case, 1e3 * seconds[dtype], "ms")
-            report.amount("  largest gap", 1e3 * gaps[dtype], "mm")
+            report.amount(case, 1e3 * seconds[own], "ms")
+            report.amount("  largest gap", 1e3 * gaps[own], "mm")
         for peer in peers:
             speed, error = (None, None) if CHAIN_SOLVERS[peer] else (LEAST_SPEED, 1)
-            report.speed(case, seconds[dtype], peer, seconds[peer], speed)
-            report.error("  largest gap", gaps[dtype], peer, gaps[peer], error)
+            report.speed(case, seconds[own], peer, seconds[peer], speed)
+            report.error("  largest gap", gaps[own], peer, gaps[peer], error)
     report.note("Times are totals over interleaved half seconds. Gaps are between anchors, on 0.5 m links")
     report.note("Rapier works in float32, with no colliders. Tuned, it takes 2 substeps of 3 sweeps")
 

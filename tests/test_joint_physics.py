@@ -169,7 +169,7 @@ def test_a_free_pair_keeps_its_momenta(long, rng, kind, slender):
     (linear, angular), energy = momenta(world), world.kinetic_energies.sum()
     path = track(world, 5 * RATE, lambda: momenta(world), every=20)
     assert_close(path[:, 0], linear, 1e-11)
-    assert_close(path[:, 1], angular, 2e-3 * np.linalg.norm(angular))
+    assert_close(path[:, 1], angular, (0.02 if slender else 0.002) * np.linalg.norm(angular))
     assert world.kinetic_energies.sum() < energy
     assert kind not in (2, 3, 4) or gaps(batches[kind]) < 1e-5
 

@@ -77,8 +77,8 @@ class Collider:
         self.finder = (
             Finder(simulation, self._scene, search, self._kernels) if simulation.has_contact else None
         )
-        self._linkage = Linkage(simulation, self._kernels, notice) if simulation.joints else None
-        self._solver = Solver(simulation, self._scene, search, self._kernels, self._linkage, notice)
+        self.linkage = Linkage(simulation, self._kernels, notice) if simulation.joints else None
+        self._solver = Solver(simulation, self._scene, search, self._kernels, self.linkage, notice)
         self._spare_books = [Book.empty(dtype), Book.empty(dtype)]
         self._proposed: Books | None = None  # None after a step that was cut short
         self._last_live = b""
@@ -134,8 +134,8 @@ class Collider:
         else:
             self._solver.run_joints()
             self._include_links()
-        if self._linkage:
-            self._linkage.propose()
+        if self.linkage:
+            self.linkage.propose()
         self._last_live = flags.live.tobytes()
         self._simulation.ledger.propose(books)
         self._proposed = books
@@ -143,9 +143,9 @@ class Collider:
     def _include_links(self) -> None:
         """Count the jointed bodies that move as solved, beside those in a contact."""
         flags = self._flags
-        if self._linkage and self.finder:
-            flags.solved[:] |= self._linkage.jointed & flags.live
-        elif self._linkage:
+        if self.linkage and self.finder:
+            flags.solved[:] |= self.linkage.jointed & flags.live
+        elif self.linkage:
             flags.solved[:] = flags.live  # which no other body is
 
     def _solve_with_contacts(self, finder: Finder, books: Books) -> Books:

@@ -9,7 +9,16 @@ from .._backends.schedule import RANGE_ALIGNMENT, Pass
 from .._formulas.collision.kept import count_rows
 from .._formulas.joints import links
 from .._formulas.joints.records import LAST_STATES, LINKS, NUDGES, PARAMETERS, STANCES, STATES
-from .._formulas.joints.rows import END_MASKS, JOINT_END_ROWS, JOINT_ENDS, JOINT_MASKS, Ends, Flags, blanks
+from .._formulas.joints.rows import (
+    END_MASKS,
+    GIVING_WAY,
+    JOINT_END_ROWS,
+    JOINT_ENDS,
+    JOINT_MASKS,
+    Ends,
+    Flags,
+    blanks,
+)
 from .._storage.parts import NO_ROW
 from .._storage.simulation import Simulation
 from .._support.progress import Notice
@@ -25,6 +34,7 @@ class Linkage:
         bodies, table, dtype = simulation.bodies, simulation.joints.table, simulation.bodies.dtype
         self._joints, self._shared = simulation.joints, shared
         self.jointed = table.jointed(bodies.count)
+        self.gave_way: int | None = None  # the place of the first joint that did
         self.rows = np.flatnonzero(self.jointed)
         count = len(self.rows)
         self._linked = allocate_rows(2, count, INDEX)
@@ -44,6 +54,7 @@ class Linkage:
         self._spare_states = [STATES.zeros(table.size, dtype) for _ in range(2)]
         colours, forms = colours_of(table.rows, bodies.read("anchored")), table.forms
         self._of_form: dict[int, Kernels] = {}
+        self._used_lanes: list[np.ndarray] = []
         ranges, has_several = [], np.bincount(table.rows[table.rows != NO_ROW], minlength=bodies.count) > 1
         for form in np.unique(forms).tolist():
             places = np.flatnonzero(forms == form)
@@ -53,6 +64,7 @@ class Linkage:
             starts = padded.cumsum() - padded
             ranges.append(np.column_stack((used, np.full(len(used), form), starts, starts + sizes)))
             lanes = np.arange(len(places)) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)
+            self._used_lanes.append(np.bincount(lanes) > 0)
             self._of_form[form] = Kernels(simulation, notice)
             self._of_form[form].bind(_rows_of(form, table.rows[:, places], has_several, places, lanes, dtype))
         listed = np.concatenate(ranges)
@@ -92,6 +104,9 @@ class Linkage:
     def propose(self) -> None:
         """Have the last run's states be the world's after this step."""
         self._joints.propose(self._shared.arrays[STATES.name])
+        for kernels, used in zip(self._of_form.values(), self._used_lanes, strict=True):
+            if self.gave_way is None and (marks := kernels.arrays[GIVING_WAY][0, : len(used)] & used).any():
+                self.gave_way = int(kernels.arrays[JOINT_ENDS][-1, marks.argmax()])
 
 
 def _rows_of(
@@ -103,6 +118,7 @@ def _rows_of(
     arrays[JOINT_ENDS][:, lanes] = ends[0], np.where(to_world, ends[0], ends[1]), places
     arrays[END_MASKS] = allocate_rows(len(Ends._fields), columns, bool)
     arrays[END_MASKS][:, lanes] = Ends(to_world, *shared[ends])
+    arrays[GIVING_WAY] = allocate_rows(1, columns, bool)
     return arrays | {JOINT_MASKS: allocate_rows(len(Flags._fields), columns, bool)}
 
 

@@ -86,7 +86,7 @@ def _precessed_and_wobbled(
 def precess_and_wobble(
     attitude: Vector, rates: Vector, moments: Vector, inverses: Vector, h: Real
 ) -> tuple[Vector, Vector]:
-    """Do as `turn_keeping_energy` but for its last part. The moments must rise, and come with their inverses."""
+    """Turn as `turn_keeping_energy` does before it corrects the energy. The moments must rise."""
     mobilities = Vector((moments[1] * inverses[0], 1.0, moments[1] * inverses[2]))
     start = rates.times(Vector((moments[0] * inverses[1], 1.0, moments[2] * inverses[1])))
     _, (attitude, momentum) = _precessed_and_wobbled(attitude, start, mobilities, h)

@@ -49,6 +49,7 @@ def world_options(header: Mapping[str, Any]) -> dict[str, Any]:
         "method": METHODS[checks.one_of("method", method.pop("name"), METHODS)](**method),
         "sleeping": False if options["sleeping"] is None else Sleep(**options["sleeping"]),
         "collisions": "collisions" in options and Collisions(**options["collisions"]),
+        "joint_substeps": options.get("joint_substeps"),
         "backend": "auto" if backend == "numba" else backend,
         "threads": header["threads"],
     }

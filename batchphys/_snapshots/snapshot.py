@@ -61,7 +61,11 @@ def version_of(snapshot: Snapshot) -> int:
     """Return the oldest format that holds a world, so that as many releases as possible can open it."""
     header, arrays = snapshot.header, snapshot.arrays
     # Without collisions, only joints make a part list its rows. They may have been removed since.
-    if JOINTS in header or ("splits" in header and not snapshot.has_collisions):
+    if (
+        JOINTS in header
+        or "joint_substeps" in header["options"]
+        or ("splits" in header and not snapshot.has_collisions)
+    ):
         return 5
     if snapshot.scenery:
         return 4
@@ -154,6 +158,8 @@ def _view(simulation: Simulation) -> Snapshot:
     }
     if simulation.collisions:
         header["options"]["collisions"] = dataclasses.asdict(simulation.collisions)
+    if simulation.joint_substeps:
+        header["options"]["joint_substeps"] = simulation.joint_substeps
     put_batches(header, arrays, saved_batches(simulation.joints))
     if simulation.couples_bodies:
         ends, values = contacts.exported(simulation)

@@ -1,4 +1,4 @@
-"""Tell the user about bodies that could not go on."""
+"""Tell the user about bodies that could not go on, and joints that could not hold."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from .._formulas.actions import MOST_WAITING
 from .._formulas.stopping import Failure
 from .._formulas.substeps import MOST_ACTIONS
 from .._storage.bodies import Bodies
+from .._storage.joints import JointTable
 
 _CAUSES = {
     Failure.MASS: "a mass model gave a mass or a moment that is not positive",
@@ -20,6 +21,20 @@ _CAUSES = {
 
 class FailureWarning(RuntimeWarning):
     """Some bodies could not go on, and were frozen. `World.failures` says which, and why."""
+
+
+class JointWarning(RuntimeWarning):
+    """A joint was pulled wide open or whirled too fast, so its bodies' motion is not to be trusted."""
+
+
+def describe_giving_way(table: JointTable, place: int) -> str:
+    """Return the warning for the joint at a place."""
+    name = next(name for name in table.batches if place < table.span(name).stop)
+    return (
+        f"joint {place - table.span(name).start} of {name!r} is not holding. It cannot be closed, or its "
+        "load is too heavy for the bodies between, or a body whirls it too fast for this step length. Take "
+        "shorter steps or more substeps, or check the masses and inertias. This world will not warn again."
+    )
 
 
 def failure_names(bodies: Bodies) -> np.ndarray:

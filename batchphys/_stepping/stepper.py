@@ -15,7 +15,7 @@ from .._storage.clock import Frame
 from .._storage.simulation import NO_LOADS, Simulation
 from .._support.progress import Notice, Progress
 from . import kinematics
-from .failures import FailureWarning, describe_failures
+from .failures import FailureWarning, JointWarning, describe_failures, describe_giving_way
 from .functions import Functions
 from .inputs import Inputs
 from .kernel_store import KernelStore
@@ -41,7 +41,7 @@ class Stepper:
         self._collider: Collider | None = None  # which all the plans share
         self._notice = Notice(_COMPILING)
         self._valid_for = (-1, False)
-        self._may_fail = self.warned_of_failures = False
+        self._may_fail = self.warned_of_failures = self._warned_of_joints = False
         self._listeners: dict[weakref.WeakMethod[Callable[[], None]], None] = {}
 
     def after_each_call(self, method: Callable[[], None]) -> None:
@@ -97,6 +97,12 @@ class Stepper:
         ):
             self.warned_of_failures = True
             warnings.warn(warning, FailureWarning, stacklevel=3)
+        linkage = self._collider and self._collider.linkage
+        if linkage and linkage.gave_way is not None and not self._warned_of_joints:
+            self._warned_of_joints = True
+            warnings.warn(
+                describe_giving_way(simulation.joints.table, linkage.gave_way), JointWarning, stacklevel=3
+            )
 
     def _advance(
         self,

@@ -184,6 +184,18 @@ def as_collisions(collisions: Any, method: Method) -> Collisions | None:
     return _switched("collisions", collisions, Collisions, method)
 
 
+def as_joint_substeps(substeps: Any, collisions: Any) -> int | None:
+    """Return their number, or None for the default."""
+    if substeps is not None and collisions:
+        raise ValueError(
+            "joint_substeps cannot be set in a world with collisions; use Collisions(substeps=...)"
+        )
+    substeps = (
+        Collisions.substeps if substeps is None else checks.whole_number("joint_substeps", substeps, least=1)
+    )
+    return None if substeps == Collisions.substeps else substeps
+
+
 def _switched(name: str, value: Any, kind: type[_Options], method: Method) -> _Options | None:
     if not isinstance(value, kind | bool | np.bool_):
         raise TypeError(f"{name} must be True, False or a {kind.__name__}; got {value!r}")

@@ -56,13 +56,14 @@ class Simulation:
         interpolation: str,
         sleep: Sleep | None,
         collisions: Collisions | None,
+        joint_substeps: int | None,
         dtype: np.dtype,
         backend: str,
         threads: int | None,
     ) -> None:
         self.fixed_dt, self.gravity, self.method, self.sleep = fixed_dt, gravity, method, sleep
         self.interpolation, self._backend, self.threads = interpolation, backend, threads
-        self.collisions = collisions
+        self.collisions, self.joint_substeps = collisions, joint_substeps
         self.integrator = method._integrator
         self.bodies = Bodies(dtype)
         self.clock = Clock(fixed_dt)
@@ -119,7 +120,7 @@ class Simulation:
     @property
     def solver_options(self) -> Collisions:
         """Those of that solver."""
-        return self.collisions or Collisions()
+        return self.collisions or Collisions(substeps=self.joint_substeps or Collisions.substeps)
 
     def changed(self) -> None:
         """Have the kernels chosen and bound again."""

@@ -15,7 +15,15 @@ from .._stepping.profiler import Profiler
 from .._stepping.side_kernels import SideKernels
 from .._stepping.stepper import Stepper
 from .._storage.claims import CHANGING, Use, with_claim
-from .._storage.options import Collisions, Method, Sleep, as_collisions, as_method, as_sleep
+from .._storage.options import (
+    Collisions,
+    Method,
+    Sleep,
+    as_collisions,
+    as_joint_substeps,
+    as_method,
+    as_sleep,
+)
 from .._storage.simulation import Simulation
 from .._support import checks
 from .._support.interrupts import in_full
@@ -53,6 +61,7 @@ class WorldBase:
         interpolation: str = "extrapolate",
         sleeping: bool | Sleep = False,
         collisions: bool | Collisions = False,
+        joint_substeps: int | None = None,
         dtype: DTypeLike = "float64",
         backend: str = "auto",
         threads: int | None = None,
@@ -65,6 +74,7 @@ class WorldBase:
             interpolation=checks.one_of("interpolation", interpolation, ("extrapolate", "latency")),
             sleep=as_sleep(sleeping, method),
             collisions=as_collisions(collisions, method),
+            joint_substeps=as_joint_substeps(joint_substeps, collisions),
             dtype=checks.float_dtype(dtype),
             backend=check_backend(backend),
             threads=_as_threads(threads),

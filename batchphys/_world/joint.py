@@ -73,7 +73,7 @@ class Joints:
 
     @property
     def second(self) -> np.ndarray:
-        """Those of the second bodies, with -1 for the world."""
+        """Those of the second bodies, with -1 for the world. As an index, -1 would be the last body."""
         return self._simulation.joints.table.rows[1, self._span].astype(np.intp)
 
     @property

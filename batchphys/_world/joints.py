@@ -6,8 +6,9 @@ from types import MappingProxyType
 from .._joints.building import build
 from .._joints.kinds import Joint
 from .._storage import joint_changes
-from .._storage.options import require_fixed_steps
+from .._storage.options import as_joint_substeps, require_fixed_steps
 from .._storage.selection import Where
+from .._support.interrupts import in_full
 from .base import WorldBase, edit
 from .joint import Joints
 from .naming import new_name
@@ -66,3 +67,20 @@ class WorldJoints(WorldBase):
         """The handles of the batches of joints, by name."""
         simulation = self._simulation
         return MappingProxyType({name: Joints(simulation, name) for name in simulation.joints.table.batches})
+
+    @property
+    def joint_substeps(self) -> int:
+        """How many parts the solver of joints cuts a step into. Without collisions, assign another."""
+        return self._simulation.solver_options.substeps
+
+    @joint_substeps.setter
+    @edit("change joint_substeps")
+    def joint_substeps(self, value: int | None) -> None:
+        simulation = self._simulation
+        substeps = as_joint_substeps(value, simulation.collisions)
+
+        def write() -> None:
+            simulation.joint_substeps = substeps
+            simulation.changed()
+
+        in_full(write)

@@ -45,6 +45,9 @@ class World(
         Whether, and when, slow bodies stop being stepped.
     collisions : bool or Collisions
         Whether, and how, bodies that have shapes collide with each other. Without it they meet only scenery.
+    joint_substeps : int, optional
+        How many parts the solver of joints cuts a step into: by default 4. More make joints stiffer, and take
+        more time. With collisions, `Collisions` has that number instead.
     dtype : {"float64", "float32"}
     backend : {"auto", "numpy", "numba"}
         "auto" takes Numba if it is installed. If it is but cannot run, "auto" warns and takes NumPy.

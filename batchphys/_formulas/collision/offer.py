@@ -69,14 +69,14 @@ def offer(start: Start, free: Motion, moving: Mask, resting: Mask, loads: MeanLo
     driven, dynamic = is_driven(start), moving | resting
     velocity, spin = select(dynamic | driven, (motion.velocity, motion.spin), (ZERO, ZERO))
     weight = select(resting, body.acceleration(ZERO) * h, ZERO)
-    free_spin = _carried(body, moving, free.spin, free.quaternion, motion.quaternion)
+    free_spin = _carried(body, moving & not_(start.jointed), free.spin, free.quaternion, motion.quaternion)
     kick, spin_kick = select(moving, (free.velocity - velocity, free_spin - spin), (weight, ZERO))
     swerve: Real = 0.0
     if start.variant.joins:
         only_when(start.jointed, lambda: offer_link(start, loads, moving, resting))
         linear, angular = start.last_changes(h)
         kick = select(moving & start.jointed, kick + loads.further_kick, kick)
-        spin_kick, swerve = select(moving & start.restrained, (angular, linear.length()), (spin_kick, swerve))
+        spin_kick, swerve = select(moving & start.jointed, (angular, linear.length()), (spin_kick, swerve))
     # One that is held up will not fall. If it were thought to, it would strike every seam of a floor.
     held_up = columns.scalar("touching") | start.restrained
     travel = select(moving & not_(held_up), free.position - motion.position, velocity * h)

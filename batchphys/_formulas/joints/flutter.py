@@ -32,9 +32,9 @@ def of_turning(arm: Vector, inverse_inertia: Vector) -> Real:
     return where(squared > 0, about_others / sqrt(squared), 0.0)
 
 
-def damped(form: int, flutter: Flutter, hold: Any, motions: Any, impulse: Vector, substep: Real) -> Any:
-    """Return the two bodies' velocities and spins, given a `Hold` and its impulse in half a substep."""
-    strain = impulse.dot(impulse) * (substep * substep * (2.0 / _FASTEST) ** 2)
+def damped(form: int, flutter: Flutter, hold: Any, motions: Any, force: Real, substep: Real) -> Any:
+    """Return the two bodies' velocities and spins, given a `Hold` and the square of its `force`."""
+    strain = force * (substep * substep / _FASTEST) * (substep * substep / _FASTEST)
     excesses = [strain * (x * x) for x in flutter]
 
     def damp() -> Any:

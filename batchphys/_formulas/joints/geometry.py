@@ -16,7 +16,7 @@ from .records import BALL, DISTANCE, HINGE, SLIDER, WELD, JointState, Parameters
 WORLD_AXES = diagonal(1.0)
 HAS_COORDINATE = frozenset({DISTANCE, HINGE, SLIDER})
 _WHOLE_TURN = 2 * math.pi
-_FADING_TURN = 0.7  # radians in a substep. More lets a fast link gain energy, and less drains a rotor
+FADING_TURN = 0.7  # radians in a substep. More lets a fast link gain energy, and less drains a rotor
 
 
 class Placement(NamedTuple):
@@ -120,5 +120,5 @@ def curvatures(
 
 
 def _fading(squared_spin: Real, dt: Real) -> Real:
-    squared_turn = squared_spin * (dt * dt * _FADING_TURN**-2)
+    squared_turn = squared_spin * (dt * dt * FADING_TURN**-2)
     return 1.0 / multiply_add(squared_turn, squared_turn, 1.0)

@@ -19,7 +19,7 @@ from .geometry import HAS_COORDINATE, WORLD_AXES, Geometry, Placement, geometry
 from .records import BALL, DISTANCE, IDENTITY, Stance
 
 JOINT_ENDS, JOINT_END_ROWS = "joint ends", 3  # rows of indices: the two bodies, and the joint's place
-END_MASKS, JOINT_MASKS = "joint end masks", "joint masks"
+END_MASKS, JOINT_MASKS, GIVING_WAY = "joint end masks", "joint masks", "giving way"
 
 
 class Ends(NamedTuple):
@@ -130,6 +130,7 @@ def blanks(form: int) -> dict[str, Any]:
         "flutter": Flutter(KEPT, KEPT, KEPT if form == DISTANCE else 0.0)
         if form in FLUTTERING
         else Flutter(0.0, 0.0),
+        "last force": KEPT if form in FLUTTERING else 0.0,  # squared
         "bounds": all_kept(Bounds(0.0, 0.0))._replace(reeling=0.0),
     }
     if form in (DISTANCE, BALL):

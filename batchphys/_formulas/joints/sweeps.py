@@ -9,14 +9,15 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._trace.memory import Memory
-from ..._trace.ops import Mask, Real, any_of, mapped, multiply_add, only_when, select, sqrt, when, where
+from ..._trace.ops import Mask, Real, any_of, mapped, only_when, select, when, where
 from ..algebra import ZERO, Vector
 from ..collision.coupling import NO_WRENCH, halves
 from ..collision.records import COURSES, MOVERS, VELOCITIES, Course, Mover, Role, Settings, has_role
-from ..narrow.pair import greater, lesser
-from .block import Block, Bounded
+from ..narrow.pair import lesser
+from .block import Block
 from .bounds import Bounds, clamped, length_after
 from .flutter import FLUTTERING, Flutter, damped, of_turning
+from .gaps import is_giving_way, nudge
 from .geometry import Placement, curvatures, geometry, last_angle
 from .records import (
     DISTANCE,
@@ -33,12 +34,8 @@ from .records import (
     Nudge,
     Stance,
 )
-from .rows import JOINT_MASKS, Flags, Hold, JointRows
+from .rows import GIVING_WAY, JOINT_MASKS, Flags, Hold, JointRows
 
-_CLOSING = 0.4  # of a gap, in one substep. Neighbours nudge a body as well, so the whole would overshoot
-# A nudge moves a body at no more than this speed plus this rate times the gap, so that wide gaps close in a
-# fraction of a second; and turns it by no more than so many radians, for which it is still linear.
-_NUDGE_SPEED, _NUDGE_RATE, _NUDGE_TURN = 3.0, 10.0, 0.05
 _WORLD = Course(quaternion=IDENTITY, role=float(Role.PRESENT))
 
 
@@ -66,6 +63,7 @@ def start(memory: Memory, form: int) -> None:
             rows.write("hold", hold._replace(rows=hold.rows._replace(values=values)))
         movers, links = rows.gather(MOVERS, Mover()), rows.gather(LINKS, Link())
         rows.write("flutter", _flutter(rows, placed, movers))
+        rows.write("last force", state.force.dot(state.force))
         locks = (sum(x.angular_locks) + (3.0 - sum(y.free_axes)) for x, y in zip(links, movers, strict=True))
         return any_of(x & (count > 0) for x, count in zip(dynamic, locks, strict=True))
 
@@ -114,14 +112,15 @@ def push(rows: JointRows, settings: Settings) -> None:
     """Before the bodies move: keep the joint from opening on the way, and close some of any gap."""
     hold, motions, substep = rows.read("hold"), rows.motions(VELOCITIES), settings.substep
     if rows.form in FLUTTERING:
-        impulse = halves(hold.wrench(rows.read("impulses")))[0]
-        motions = damped(rows.form, rows.read("flutter"), hold, motions, impulse, substep)
+        force = halves(hold.wrench(rows.read("impulses")))[0] * (2.0 / substep)
+        lasting = lesser(force.dot(force), rows.read("last force"))  # a single jerk starts no flutter
+        motions = damped(rows.form, rows.read("flutter"), hold, motions, lasting, substep)
     twist = hold.twist(motions)
     first, second = rows.gather(NUDGES, Nudge())
     spins, wobbles = (motions[0][1], motions[1][1]), (first.wobble, second.wobble)
     bend = curvatures(rows.form, hold.rows, twist, spins, wobbles, substep)
     _solve(rows, hold, motions, hold.rates(twist).plus_scaled(bend, substep * 0.5), substep)
-    only_when(rows.flags.holds, lambda: _nudge(rows, hold, (first[:2], second[:2]), substep))
+    only_when(rows.flags.holds, lambda: nudge(rows, hold, (first[:2], second[:2]), substep))
     if rows.form == DISTANCE:
         rows.write("bounds", rows.read("bounds").later(substep))
 
@@ -138,7 +137,9 @@ def _solve(rows: JointRows, hold: Hold, motions: tuple[Any, Any], rates: Vector,
     old, total, bounded = rows.read("impulses"), rows.read("total"), None
     if rows.has_coordinate:
         bounded = functools.partial(rows.read("bounds").impulse, hold.rows.values[-1], substep)
-    new = select(rows.flags.holds, rows.read("block").impulses(rates, old, bounded), _zeros(old))
+    new = select(
+        rows.flags.holds, rows.read("block").impulses(rates, old, bounded), mapped(lambda _: 0.0, old)
+    )
     parts = zip(halves(total), halves(hold.wrench(new)), rows.read("strength"), strict=True)
     loads = [(before, more, most) for before, more, most in parts if not isinstance(before[0], float)]
     over = [(before + more).dot(before + more) > most * most for before, more, most in loads]
@@ -155,31 +156,6 @@ def _solve(rows: JointRows, hold: Hold, motions: tuple[Any, Any], rates: Vector,
     rows.write("impulses", new)
     rows.write("total", total + hold.wrench(new))
     rows.write_motions(VELOCITIES, hold.pushed(motions, hold.wrench(new - old)))
-
-
-def _zeros(like: Vector) -> Vector:
-    return mapped(lambda _: 0.0, like)
-
-
-def _nudge(rows: JointRows, hold: Hold, nudges: tuple[Any, Any], substep: Real) -> None:
-    errors, bounded = hold.rows.values, None
-    if rows.has_coordinate:
-        bounds, value = rows.read("bounds"), errors[-1]
-        errors = Vector((*errors[:-1], value - clamped(value, bounds.lower, bounds.upper)))
-        bounded = _within(*((limit - value) * _CLOSING for limit in bounds[:2]))
-    to_close = Vector((*errors[:-1], 0.0)) if bounded else errors
-    rates = hold.rates(hold.twist(nudges)).plus_scaled(to_close, _CLOSING)
-    impulses = rows.read("block").impulses(rates, _zeros(errors), bounded)
-    steps = hold.pushed(((ZERO, ZERO),) * 2, hold.wrench(impulses))
-    farthest = (halves(hold.wrench(errors))[0].length() * _NUDGE_RATE + _NUDGE_SPEED) * substep
-    shift, turn = (greater(a.dot(a), b.dot(b)) for a, b in zip(*steps, strict=True))
-    excess = greater(greater(shift / (farthest * farthest), turn * _NUDGE_TURN**-2), 1.0)
-    share = 1.0 / sqrt(excess)
-    rows.write_motions(NUDGES, mapped(lambda old, step: multiply_add(step, share, old), nudges, steps))
-
-
-def _within(least: Real, most: Real) -> Bounded:
-    return lambda change, mass: clamped(0.0, (least - change) * mass, (most - change) * mass)
 
 
 def finish(memory: Memory, form: int) -> None:
@@ -200,4 +176,5 @@ def finish(memory: Memory, form: int) -> None:
             loads, *halves(total * (1.0 / settings.h)), coordinate, 1.0, where(flags.holds, 0.0, 1.0)
         )
 
+    memory.write(GIVING_WAY, (when(flags.holds, lambda: is_giving_way(rows, settings.substep), False),))
     STATES.write(memory, rows.place, when(flags.active, outcome, last._replace(force=force, torque=torque)))
