@@ -4,6 +4,8 @@ Runs of thousands of steps take Numba alone. `test_joint_steps.py` holds NumPy t
 """
 
 import functools
+import itertools
+import warnings
 
 import numpy as np
 import pytest
@@ -385,3 +387,39 @@ def test_locks_and_damping_act_on_jointed_bodies(long):
     assert np.diff(rising_zeros(angles))[0] == pytest.approx(period, rel=1e-3)
     assert not world.positions[0, 1:].any()
     assert world.angular_velocities[2, 2] == pytest.approx(5 / 8)
+
+
+def test_torques_turn_a_pinned_body_as_they_do_a_free_one(long, rng):
+    def torques(state, loads):
+        loads.body_torques += (1, -2, 3)
+        loads.torques += np.cross(state.matrices[:, 0], (0, 0, 4))
+
+    world = long(method="rk4", gravity=NO_GRAVITY)
+    moments = np.tile(list(itertools.permutations((1, 1.5, 2))), (2, 1))
+    world.add(inertias=moments, quaternions=rng.normal(size=4), angular_velocities=(2, 1, -1))
+    world.add_force_model(bp.jit(torques))
+    world.add_joint(bp.BallJoint(np.arange(6)))
+    world.step(RATE)
+    assert_close(world.angular_velocities[:6], world.angular_velocities[6:], 1e-3)
+
+
+def test_a_wheel_on_a_turntable_stays_on_its_axle_and_takes_the_gyroscopic_torque(long):
+    world, slow, fast = long(gravity=NO_GRAVITY), 5.0, 40.0
+    table = world.add(kinematic=True, angular_velocities=slow * Z)
+    wheel = world.add(inertias=(2, 1, 1), angular_velocities=(fast, 0, slow))
+    axle = world.add_joint(bp.Hinge(wheel, table, axis=X))
+    world.step(RATE)
+    assert_close(world.matrices[1, :, 0], world.matrices[0, :, 0], 1e-5)
+    assert np.linalg.norm(axle.torques) == pytest.approx(2 * fast * slow, rel=1e-3)
+
+
+def test_a_taut_string_of_beads_does_not_flutter_apart(long):
+    world = long(fixed_dt=1 / 60)
+    places = np.outer(np.arange(1, 12), (0.01, 0, -0.05)) + np.outer(np.arange(11) % 2, 1e-3 * Y)
+    world.add(positions=places, masses=[1] * 10 + [500])
+    world.add_joint(bp.Rod(0))
+    rods = world.add_joint(bp.Rod(np.arange(10), np.arange(1, 11)))
+    with warnings.catch_warnings(action="ignore", category=bp.JointWarning):  # it sags at first
+        world.step(300)
+    assert rods.lengths.max() < 0.051 + 500 * G / 240**2 / 4  # what the sudden load has opened
+    assert_allclose(np.linalg.norm(rods.forces, axis=1), 505 * G, rtol=0.05)
