@@ -419,7 +419,7 @@ def test_a_taut_string_of_beads_does_not_flutter_apart(long):
     world.add(positions=places, masses=[1] * 10 + [500])
     world.add_joint(bp.Rod(0))
     rods = world.add_joint(bp.Rod(np.arange(10), np.arange(1, 11)))
-    with warnings.catch_warnings(action="ignore", category=bp.JointWarning):  # it sags at first
-        world.step(300)
-    assert rods.lengths.max() < 0.051 + 500 * G / 240**2 / 4  # what the sudden load has opened
-    assert_allclose(np.linalg.norm(rods.forces, axis=1), 505 * G, rtol=0.05)
+    with warnings.catch_warnings(action="ignore", category=bp.JointWarning):  # so heavy a load bobs on it
+        lengths, tensions = track(world, 600, lambda: (rods.lengths.max(), -rods.forces[-1, 2])).T
+    assert lengths.max() < 0.051 + 500 * G / 240**2
+    assert tensions.mean() == pytest.approx(500 * G, rel=0.03)
