@@ -1,6 +1,7 @@
 """Move thousands to millions of rigid bodies at once, from NumPy."""
 
 from . import _former_homes, atmosphere, plot, quaternion
+from ._derivatives.results import DerivativeWarning, Path
 from ._geometry.obstacle import Obstacle
 from ._geometry.plane import Plane
 from ._geometry.planet import WGS84, Planet
@@ -50,6 +51,7 @@ __all__ = [
     "Cone",
     "Contacts",
     "Cylinder",
+    "DerivativeWarning",
     "Drag",
     "DroppedTimeWarning",
     "Euler",
@@ -66,6 +68,7 @@ __all__ = [
     "Loads",
     "Mesh",
     "Obstacle",
+    "Path",
     "Plane",
     "Planet",
     "Profiler",

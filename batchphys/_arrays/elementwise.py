@@ -25,7 +25,7 @@ def _floor_divide(a: Any, b: Any) -> Any:
 
 
 def _logaddexp(a: Any, b: Any) -> Any:
-    return where(a == b, a + math.log(2), maximum(a, b) + _log1p(_exp(-abs(a - b))))
+    return maximum(a, b) + where(a == b, math.log(2), _log1p(_exp(-abs(a - b))))
 
 
 _ON_NUMBERS: dict[np.ufunc, Callable[..., Any]] = {
@@ -51,9 +51,9 @@ _ON_NUMBERS: dict[np.ufunc, Callable[..., Any]] = {
     np.rint: functools.partial(apply, op.RINT),
     np.trunc: functools.partial(apply, op.TRUNC),
     np.floor_divide: _floor_divide,
-    np.fmod: lambda a, b: copysign(_remainder(abs(a), abs(b)), a),
+    np.fmod: lambda a, b: where(a < 0, -_remainder(-a, abs(b)), _remainder(a, abs(b))),
     np.copysign: copysign,
-    np.sign: lambda x: where(x > 0, 1.0, where(x < 0, -1.0, x)),
+    np.sign: lambda x: where(x > 0, 1.0, where(x < 0, -1.0, floor(x))),  # a zero, or NaN
     np.heaviside: lambda x, at_zero: where(x > 0, 1.0, where(x < 0, 0.0, where(x == 0, at_zero, x))),
     np.logaddexp: _logaddexp,
     **dict.fromkeys((np.radians, np.deg2rad), lambda x: x * (math.pi / 180)),

@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
-from .._trace.ops import Mask, Real, sqrt, where
+import numpy as np
+
+from .._trace.operations import ELEMENTARY
+from .._trace.ops import Mask, Real, apply, exp, sqrt, where
 from . import rotation
 from .algebra import ZERO, Matrix, Vector
 from .columns import Columns
@@ -56,6 +59,16 @@ def under_locks(locks: tuple[Mask, ...], spin: Vector, inverse: Matrix) -> tuple
         spin = spin.plus_scaled(-share, spin[axis])
         inverse = Matrix(other.plus_scaled(-row, part) for other, part in zip(inverse, share, strict=True))
     return spin.zeroed(locks), inverse
+
+
+def decay_rate(damping: Real) -> Real:
+    """Return the logarithm of the share of a velocity that a damping leaves after one second."""
+    return apply(ELEMENTARY[np.log1p], -damping)
+
+
+def retention(decay_rate: Real, h: Real) -> Real:
+    """Return the share that is left after `h` seconds."""
+    return exp(decay_rate * h)
 
 
 def wrench(vector: Vector, offset: Vector | None, quaternion: Vector | None) -> tuple[Vector, Vector | None]:

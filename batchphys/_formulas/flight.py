@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from .._trace.ops import Mask, Real, converted, exp, not_, only_when, select, when
+from .._trace.ops import Mask, Real, converted, not_, only_when, select, when
 from .algebra import ZERO, Vector
-from .body import Body, Loads
+from .body import Body, Loads, retention
 from .columns import TracedColumns
 from .instant import WHOLE_STEP, Instant, Span
 from .mass import equivalent_loads
@@ -55,7 +55,8 @@ def read_start(columns: TracedColumns, variant: Variant, span: Span, stopped: Ma
     if span is not WHOLE_STEP:
         h = h * converted(span.length, h.dtype)
         kept = Vector(
-            exp(rate * h) if columns.in_use("decay_rates") else 1.0 for rate in fields.vector("decay_rates")
+            retention(rate, h) if columns.in_use("decay_rates") else 1.0
+            for rate in fields.vector("decay_rates")
         )
         fields = Instant(
             fields, {"retention": select(span.length == 1, fields.vector("retention"), kept)}, None

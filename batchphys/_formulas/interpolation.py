@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .._trace.ops import Mask, Real, count_up, maximum, minimum, repeat, select, where
+from .._trace.ops import Mask, Real, as_root, count_up, maximum, minimum, repeat, select, where
 
 # Chebyshev-Lobatto points, on which a polynomial follows any smooth function closely.
 NODES: list[float] = ((1 - np.cos(np.linspace(0, np.pi, 8))) / 2).tolist()
@@ -59,19 +59,23 @@ def first_root(samples: Sequence[Real]) -> Real:
             for i in range(order, len(NODES))
         ]
 
-    def improve(_: Real, state: tuple[Real, Real, Real]) -> tuple[Real, Real, Real]:
-        root, low, high = state
+    def polynomial(root: Real) -> tuple[Real, Real]:
         value, slope = differences[-1], 0.0
         for node, coefficient in zip(NODES[-2::-1], differences[-2::-1], strict=True):
             offset = root - node
             value, slope = value * offset + coefficient, slope * offset + value
+        return value, slope
+
+    def improve(_: Real, state: tuple[Real, Real, Real]) -> tuple[Real, Real, Real]:
+        root, low, high = state
+        value, slope = polynomial(root)
         low, high = select(value > 0, (root, high), (low, root))
         newton = where(value == 0, root, root - value / slope)
         # Rounding can put a converged root just outside its bracket; a wild step bisects.
         near = (newton >= low - _BRACKET_ROUNDING) & (newton <= high + _BRACKET_ROUNDING)
         return where(near, minimum(maximum(newton, low), high), (low + high) / 2), low, high
 
-    return count_up(_ROOT_ITERATIONS, improve, (root, low, high))[0]
+    return as_root(count_up(_ROOT_ITERATIONS, improve, (root, low, high))[0], polynomial)
 
 
 def refined_root(

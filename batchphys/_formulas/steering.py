@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from .._trace.memory import Memory
 from .._trace.operations import WIDE
 from .._trace.ops import Mask, Real, floor, not_, only_when
 from .columns import TracedColumns
@@ -23,6 +24,12 @@ class Input(NamedTuple):
         """Of the names of its arrays."""
         return f"input {self.field} "
 
+    def values(self, memory: Memory, width: int, turn: Real) -> tuple[Real, ...]:
+        """Return those of one turn."""
+        if self.per_body:
+            return memory.read_interleaved(self.prefix + VALUES, width, base=turn)
+        return memory.lookup(self.prefix + VALUES, width, base=turn * float(width))
+
 
 def steer(
     columns: TracedColumns,
@@ -37,24 +44,18 @@ def steer(
         _control(columns, controller, mass_models)
 
 
-def _turn(columns: TracedColumns, prefix: str) -> tuple[Real, Mask]:
-    """Return the number of the present turn, and whether it starts with this step."""
-    first, every = columns.memory.lookup(prefix + TURNS, 2, dtype=WIDE)
-    elapsed = columns.memory.step_index() - first
+def turn_at(memory: Memory, prefix: str, step: Real) -> tuple[Real, Mask]:
+    """Return the number of the turn that a step is in, and whether it starts with that step."""
+    first, every = memory.lookup(prefix + TURNS, 2, dtype=WIDE)
+    elapsed = step - first
     turn = floor(elapsed / every)
     return turn, turn * every == elapsed
 
 
 def _follow(columns: TracedColumns, source: Input) -> None:
-    memory, name, width = columns.memory, source.prefix + VALUES, columns.width(source.field)
-    turn, starts = _turn(columns, source.prefix)
-
-    def values() -> tuple[Real, ...]:
-        if source.per_body:
-            return memory.read_interleaved(name, width, base=turn)
-        return memory.lookup(name, width, base=turn * float(width))
-
-    only_when(starts, lambda: columns.write(source.field, values()))
+    memory, width = columns.memory, columns.width(source.field)
+    turn, starts = turn_at(memory, source.prefix, memory.step_index())
+    only_when(starts, lambda: columns.write(source.field, source.values(memory, width, turn)))
 
 
 def _control(columns: TracedColumns, controller: Setter, mass_models: MassModels) -> None:
@@ -63,5 +64,5 @@ def _control(columns: TracedColumns, controller: Setter, mass_models: MassModels
             controller.fields(columns.memory, instant_in_step(columns, {}, 0.0, mass_models))
         )
 
-    _, starts = _turn(columns, controller.function.prefix)
+    _, starts = turn_at(columns.memory, controller.function.prefix, columns.memory.step_index())
     only_when(starts, lambda: only_when(not_(columns.scalar("stopped")), decide))

@@ -67,6 +67,12 @@ class _BuiltinFormula(NamedTuple):
         return components if width > 1 else components[0]
 
 
+def most_listed(model: AttachedModel) -> int:
+    """Return how often any one body is a member."""
+    members = model.member_rows()
+    return 1 if members is None else int(np.bincount(members[0], minlength=1).max())
+
+
 def fuse(model: AttachedModel, prefix: str, bodies: Bodies) -> tuple[_BuiltinFormula, dict[str, np.ndarray]]:
     """Return a model's formula, and the arrays that it reads. They hold until bodies come or go."""
     members, arrays = model.member_rows(), {}

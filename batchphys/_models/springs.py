@@ -8,7 +8,7 @@ from .._formulas import rotation
 from .._formulas.algebra import Vector
 from .._formulas.columns import Columns
 from .._storage.selection import Where
-from .._trace.ops import where
+from .._trace.ops import select, where
 from .builtin import BuiltinModel, Wrench
 
 _CENTRE = (0.0, 0.0, 0.0)
@@ -130,4 +130,5 @@ def _tension(span: Vector, span_rate: Vector, parameters: dict[str, Any]) -> Vec
     length = span.length()
     along = span * where(length > 0, 1 / length, 0.0)
     stretch = length - parameters["rest_length"]
-    return along * (parameters["stiffness"] * stretch + parameters["damping"] * along.dot(span_rate))
+    force = along * (parameters["stiffness"] * stretch + parameters["damping"] * along.dot(span_rate))
+    return select(length == 0, span * parameters["stiffness"], force)  # zero too, but with the true slope

@@ -2,28 +2,18 @@
 
 import collections
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from .._backends.kernel import Kernel
 from .._backends.rows import allocate_rows
 from .._collisions.collider import Collider
 from .._formulas.collision.offer import COLLIDE
-from .._formulas.error_control import MOST_SUBSTEPS
-from .._formulas.events import SAMPLE_NODES
-from .._formulas.instant import CLOCK
-from .._formulas.interpolation import NODES
-from .._formulas.methods import dop853
 from .._formulas.steering import Input, steer
 from .._formulas.step import step
 from .._formulas.stopping import STOP_STEPS
-from .._storage.options import Adaptive
 from .._storage.simulation import LOADS, Simulation
 from .._trace.pauses import carried_name
-from . import contact_inputs
 from .events import Events
 from .functions import Functions
 from .inputs import Inputs
@@ -31,6 +21,7 @@ from .kernel_store import KernelStore
 from .profiler import Profiler
 from .python_steps import with_python
 from .stages import Stages
+from .tables import step_tables, use_step
 from .variants import general_variant, step_layout, step_variant
 
 _BATCH_SECONDS = 0.25  # how long Ctrl-C may have to wait
@@ -64,7 +55,8 @@ class Plan:
             (steering,) = store.kernels(store.choose(steer, layout, options, options), user)
             self._kernels.append(steering)
 
-        arrays = self._tables() | functions.arrays
+        self._tables = step_tables(simulation)
+        arrays = self._tables | functions.arrays
         arrays.update(
             {carried_name(t): allocate_rows(n, bodies.count, t) for t, n in traced.carried_rows.items()}
         )
@@ -118,29 +110,11 @@ class Plan:
         fitting = int(steps * _BATCH_SECONDS / _PACE_MARGIN / max(seconds, 1e-9))
         self.batch = max(min(fitting, max(2 * steps, self.batch), self._largest_batch), 1)
 
-    def _tables(self) -> dict[str, np.ndarray]:
-        simulation = self._simulation
-        dtype, sleep = simulation.bodies.dtype, simulation.sleep
-        with np.errstate(over="ignore"):
-            self._step = np.array([0.0, simulation.integrator.turning.limit, *simulation.gravity], dtype)
-            limits = [*np.square([sleep.linear, sleep.angular]), sleep.time] if sleep else [0, 0, math.inf]
-            tables = {"step": self._step, "sleep": np.array(limits, dtype), SAMPLE_NODES: np.array(NODES)}
-        self._clock = tables[CLOCK] = np.zeros(4)
-        if isinstance(method := simulation.method, Adaptive):
-            tables[dop853.TOLERANCES] = np.array([method.rtol, method.atol], dtype)
-            tables.update({MOST_SUBSTEPS: np.array([method.max_substeps], float), **dop853.tables(dtype)})
-        return tables | contact_inputs.tables(simulation)
-
     def use_step(self, h: float) -> None:
         """Take steps of `h` seconds from now on, which the clock already does."""
-        bodies, clock = self._simulation.bodies, self._simulation.clock
-        self._step[0] = h
+        use_step(self._tables, self._simulation.clock, self._simulation.bodies.arrays)
         if self._collider:
             self._collider.use_step(h)
-        self._clock[:] = clock.base, clock.base_error, clock.base_steps, h
-        if "retention" in bodies.arrays:
-            rates = bodies.arrays["decay_rates"][:, : bodies.count]
-            bodies.arrays["retention"][:, : bodies.count] = np.exp(np.multiply(rates, h, dtype=np.float64))
         self.h = h
 
     def feed(self, inputs: Inputs) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._formulas import solids
 from .._formulas.algebra import Vector
-from .._formulas.body import gyroscopic_ratios
+from .._formulas.body import decay_rate, gyroscopic_ratios
 from .._geometry.meshes import MeshData
 from .._geometry.shapes import Shape, mesh_of
 from .._support import checks
@@ -226,5 +226,5 @@ def derived(
     if "linear_damping" in changed or "angular_damping" in changed:
         damping = Vector((merged("linear_damping"), merged("angular_damping"))).to_array().astype(np.float64)
         with np.errstate(divide="ignore"):  # damping of 1 is a rate of minus infinity
-            result["decay_rates"] = np.log1p(-damping).astype(dtype)
+            result["decay_rates"] = decay_rate(damping).astype(dtype)
     return result

@@ -147,6 +147,8 @@ FLOOR = Operation("floor", "n", np.floor, lambda x: x.call("floor"))
 RINT = Operation("rint", "n", np.rint, lambda x: x.call("rint"))
 TRUNC = Operation("trunc", "n", np.trunc, lambda x: x.call("trunc"))
 COPYSIGN = Operation("copysign", "nn", np.copysign, lambda a, b: a.call("copysign", b))
+# (x, residual, slope) is x. It says that x is a root, so that its derivative is that of the equation.
+ROOT = Operation("root", "nnn", _with_out(lambda x, *_: x, 3), lambda x, *_: x)
 
 # By their ufuncs. Each has its vector form under the same name.
 ELEMENTARY = {

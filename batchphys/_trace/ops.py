@@ -54,6 +54,19 @@ def converted(value: Real, dtype: np.dtype) -> Real:
     return value if getattr(value, "dtype", dtype) == dtype else apply(op.CONVERSIONS[dtype], value)
 
 
+def typed(value: Real, like: Real) -> Real:
+    """Give a plain number the type of a symbol, for where it will meet no other."""
+    return like.trace.symbol(value, like.dtype) if isinstance(like, Symbol) else value
+
+
+def as_root(x: Real, equation: Callable[[Real], tuple[Real, Real]]) -> Real:
+    """Return `x`, with the derivative of the implicit function theorem in place of that of its search.
+
+    The `equation` gives the value that is zero at `x`, and its slope.
+    """
+    return apply(op.ROOT, x, *equation(apply(op.ROOT, x, 0.0, 1.0))) if isinstance(x, Symbol) else x
+
+
 def any_of(masks: Iterable[Mask]) -> Mask:
     """Say, for each body, whether any of the masks is set."""
     return functools.reduce(operator.or_, masks)

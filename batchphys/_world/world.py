@@ -2,6 +2,7 @@
 
 from .bodies import WorldBodies
 from .contact import WorldContact
+from .derivatives import WorldDerivatives
 from .events import WorldEvents
 from .joints import WorldJoints
 from .keeping import WorldKeeping
@@ -22,6 +23,7 @@ class World(
     WorldJoints,
     WorldScenery,
     WorldRays,
+    WorldDerivatives,
     WorldMeasuring,
     WorldRecording,
     WorldKeeping,
