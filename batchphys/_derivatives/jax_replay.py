@@ -10,11 +10,25 @@ import numpy as np
 from .._trace import operations as op
 from .._trace.nodes import Block, Form, Node
 from .._trace.operations import MASK, Operation
+from .._trace.program import Program
 from .._trace.replay import Replay, Values
 from .._trace.rules import STEEP, is_length
 
 _LONG_BRANCH = 200  # nodes; to skip a shorter one would cost more than it saves, since it ends a fused loop
 _frozen = jax.lax.stop_gradient
+
+
+def _where(*values: Any) -> Any:
+    """`jnp.where` is a nested `jit`, and thousands of those take long to differentiate."""
+    shape = jnp.broadcast_shapes(*map(jnp.shape, values))
+    return jax.lax.select(*(x if jnp.shape(x) == shape else jnp.broadcast_to(x, shape) for x in values))
+
+
+def _only_for(mask: Any, value: Any) -> Any:
+    """Return the value, but let its gradient through only for some bodies."""
+    return (
+        _where(mask, value, _frozen(value)) if isinstance(value, jax.Array) and value.dtype != MASK else value
+    )
 
 
 def _take(index: Any, table: Any) -> Any:
@@ -40,7 +54,7 @@ def canonical(dtype: np.dtype) -> Any:
 
 FORMS: dict[Operation, Callable[..., Any]] = {
     **{x: getattr(jnp, x.name) for x in (op.ADD, op.SUBTRACT, op.MULTIPLY, op.DIVIDE, op.NEGATIVE, op.SQRT)},
-    **{x: getattr(jnp, x.name) for x in (op.MINIMUM, op.MAXIMUM, op.LESS, op.LESS_EQUAL, op.EQUAL, op.WHERE)},
+    **{x: getattr(jnp, x.name) for x in (op.MINIMUM, op.MAXIMUM, op.LESS, op.LESS_EQUAL, op.EQUAL)},
     **{x: getattr(jnp, x.name) for x in (op.FLOOR, op.RINT, op.TRUNC, op.INTERP, *op.ELEMENTARY.values())},
     **{x: getattr(jnp, f"logical_{x.name}") for x in (op.AND, op.OR, op.NOT)},
     **{
@@ -48,6 +62,7 @@ FORMS: dict[Operation, Callable[..., Any]] = {
         for dtype, x in op.CONVERSIONS.items()
     },
     op.ABSOLUTE: lambda x: x * jnp.sign(x),  # whose slope at zero is zero, as ours is
+    op.WHERE: _where,
     op.COPYSIGN: jnp.copysign,
     op.MULTIPLY_ADD: lambda a, b, c: a * b + c,
     op.MULTIPLY_SUBTRACT: lambda a, b, c: a * b - c,
@@ -62,7 +77,7 @@ _LINEAR = frozenset({op.ADD, op.SUBTRACT, op.NEGATIVE, op.WHERE, op.ROOT, *op.CO
 class JaxReplay(Replay):
     """An array whose rows are chosen as it runs is in `rows` as a whole, under its name alone.
 
-    With `surely_used`, gradients are kept from the NaN of values that are not used.
+    With `doubtful` nodes, even none, gradients can be taken, and are kept from any NaN that is not used.
     """
 
     def __init__(
@@ -71,16 +86,34 @@ class JaxReplay(Replay):
         rows: dict[Hashable, Any],
         count: int,
         step_index: Any,
-        surely_used: Collection[Node] | None,
+        doubtful: Collection[Node] | None,
         most_passes: int,
     ) -> None:
         super().__init__(self._source, rows, most_passes)
-        self._tables, self._count, self._step_index, self._surely_used = (
+        self._tables, self._count, self._step_index, self._doubtful = (
             tables,
             count,
             step_index,
-            surely_used,
+            doubtful,
         )
+
+    def run_apart(self, program: Program) -> None:
+        """Run a program. On a CPU, do so in a branch that is always taken, but that XLA cannot see through.
+
+        Fused there with the slicing and stacking round it, a drone's gradient takes 70 times as long.
+        """
+        if jax.default_backend() != "cpu":
+            self.run(program.block)
+            return
+        keys = [key for key in self.rows if (key[0] if isinstance(key, tuple) else key) in program.written]
+        before = self._for_each(tuple(self.rows[key] for key in keys))
+
+        def run() -> Values:
+            self.run(program.block)
+            return self._for_each(tuple(self.rows[key] for key in keys))
+
+        after = jax.lax.cond(jax.lax.optimization_barrier(jnp.array(True)), run, lambda: before)
+        self.rows = dict(zip(keys, after, strict=True))
 
     def _source(self, node: Node, *base: Any) -> Any:
         dtype = canonical(node.dtype)
@@ -104,25 +137,16 @@ class JaxReplay(Replay):
             with np.errstate(all="ignore"):
                 return np.asarray(operation.numpy(*operands), canonical(node.dtype))[()]
         form = FORMS[operation]
-        if self._surely_used is None or node.dtype == MASK or operation in _LINEAR:
+        linear = node.dtype == MASK or operation in _LINEAR
+        if self._doubtful is None or linear or not (node in self._doubtful or is_length(node)):
             return form(*operands)
-        doubtful = node not in self._surely_used
-        if not (doubtful or is_length(node)):
-            return form(*operands)
-        numbers = [x for x, letter in zip(operands, operation.takes, strict=True) if letter == "n"]
-        result = form(*map(_frozen, operands))
-        sound = jnp.isfinite(result) & jnp.isfinite(sum(numbers))
-        if operation in STEEP:
-            sound &= jnp.isfinite(
-                jax.jvp(
-                    form,
-                    tuple(_frozen(x + 0 * result) for x in operands),
-                    (jnp.ones_like(result),) * len(operands),
-                )[1]
-            )
-        # Where it is not, neither the operands' changes nor the result's get through.
-        operands[: len(numbers)] = [jnp.where(sound, x, _frozen(x)) for x in numbers]
-        return jnp.where(sound, form(*operands), result)
+        # Where a value or a slope is not finite, a gradient of zero would come back as NaN.
+        size = operation.takes.count("n")
+        frozen = tuple(map(_frozen, operands[:size]))
+        result = form(*frozen, *operands[size:])
+        slope = jax.jvp(form, frozen, frozen)[1] if operation in STEEP else sum(frozen)
+        sound = jnp.isfinite(result) & jnp.isfinite(slope)
+        return _where(sound, form(*(_only_for(sound, x) for x in operands[:size]), *operands[size:]), result)
 
     def key(self, node: Node) -> Hashable:
         """Return the place in `rows` of a read or a write."""
@@ -147,23 +171,33 @@ class JaxReplay(Replay):
         return tuple(jnp.broadcast_to(x, (*jnp.shape(x)[:-1], self._count)) for x in values)
 
     def _merged(self, mask: Any, new: Values, old: Values) -> Values:
-        return self._for_each(tuple(jnp.where(mask, *pair) for pair in zip(new, old, strict=True)))
+        return self._for_each(tuple(_where(mask, *pair) for pair in zip(new, old, strict=True)))
 
     def branch(self, block: Block, mask: Any, compute: Callable[[], Values], otherwise: Values) -> Values:
         """Run a branch for all bodies, and keep its results for some."""
 
         def taken() -> Values:
-            return self._merged(mask, compute(), otherwise)
+            if self._doubtful is None:
+                return self._merged(mask, compute(), otherwise)
+            # What the other bodies work out in it may be NaN, so no gradient may leave it for them.
+            outside = {node: self.values[node] for node in block.captured()}
+            read = {self.key(node) for node in block.walk() if node.op is Form.READ} & self.rows.keys()
+            rows, self.rows = self.rows, self.rows | {key: _only_for(mask, self.rows[key]) for key in read}
+            self.values.update({node: _only_for(mask, value) for node, value in outside.items()})
+            results = compute()
+            self.rows = rows
+            self.values.update(outside)
+            return self._merged(mask, results, otherwise)
 
         if not isinstance(mask, jax.Array) and not np.ndim(mask):
             return compute() if mask else otherwise
-        if block.rare or (self._surely_used is None and sum(1 for _ in block.walk()) > _LONG_BRANCH):
+        if block.rare or (self._doubtful is None and sum(1 for _ in block.walk()) > _LONG_BRANCH):
             return jax.lax.cond(jnp.any(mask), taken, lambda: self._for_each(otherwise))
         return taken()
 
     def repeat(self, block: Block, active: Any, advance: Callable[[Values], Values], state: Values) -> Values:
         """Loop until the last body is done."""
-        if self._surely_used is not None:  # gradients need a fixed count
+        if self._doubtful is not None:  # gradients need a fixed count
             return super().repeat(block, active, advance, state)
 
         def further(now: Values) -> Values:

@@ -12,7 +12,7 @@ from .._formulas.watches import event_field
 from .._stepping.functions import Functions
 from .._storage.arguments import USER_STATE
 from .._storage.simulation import LOADS, Simulation
-from .._trace.function import surely_used
+from .._trace.dependence import doubtful, surely_used
 from .._trace.nodes import Form, Scratch
 from .._trace.operations import WIDE
 from .jax_replay import JaxReplay, canonical
@@ -67,7 +67,9 @@ class _JaxStep:
             for node in program.block.walk()
             if node.op in (Form.READ, Form.WRITE) and (node.base or isinstance(node.detail.name, Scratch))
         }
-        self._surely_used = None if rough else surely_used(program.block)
+        # The loads on a body that is anchored, and its acceleration, may be anything.
+        used = () if outset.stored("anchored").any() else surely_used(program.block, (), all_take=True)
+        self._doubtful = None if rough else doubtful(program.block, used)
         widths = (("inertias", 3), ("linear_damping", 1), ("angular_damping", 1), ("h", 1), ("anchored", 1))
         self._deriving = Chain(lambda given: derived_fields(given, given["anchored"][0] > 0), widths)
         self.__name__ = "step"
@@ -119,8 +121,8 @@ class _JaxStep:
             zeros = (name.rows, outset.count) if isinstance(name, Scratch) else None
             rows[name] = jnp.zeros(zeros, canonical(dtype)) if zeros else jnp.asarray(fields[name])
         rows |= {(name, i): x for name in fields.keys() - rows.keys() for i, x in enumerate(fields[name])}
-        replay = self._replay(rows, state[self._steps], self._surely_used)
-        replay.run(program.block)
+        replay = self._replay(rows, state[self._steps], self._doubtful)
+        replay.run_apart(program)
 
         def after(name: str) -> Any:
             if name in self._whole:
@@ -136,16 +138,14 @@ class _JaxStep:
         }
         return state | changed | {self._steps: state[self._steps] + 1}
 
-    def _replay(self, rows: dict[Hashable, Any], steps: Any, used: Any) -> JaxReplay:
+    def _replay(self, rows: dict[Hashable, Any], steps: Any, unsure: Any) -> JaxReplay:
         outset = self._outset
-        return JaxReplay(outset.tables, rows, outset.count, jnp.asarray(steps), used, outset.most_passes)
+        return JaxReplay(outset.tables, rows, outset.count, jnp.asarray(steps), unsure, outset.most_passes)
 
     def _derived(self, fields: Mapping[str, Any], steps: Any) -> dict[str, Any]:
         """Work out here what storage would, so that gradients reach the inertias and the damping."""
         chain, outset = self._deriving, self._outset
         given = {**fields, "h": [outset.clock.h], "anchored": outset.stored("anchored")}
         arguments = [jnp.asarray(x, canonical(WIDE)) for name, _ in chain.takes for x in given[name]]
-        results = self._replay({}, steps, surely_used(chain.function.block)).run(
-            chain.function.block, arguments
-        )
+        results = self._replay({}, steps, ()).run(chain.function.block, arguments)
         return by_name(chain.gives, (x.astype(canonical(outset.dtype)) for x in results))

@@ -4,18 +4,19 @@ A derivative is worked out from the values that a replay has left, so it lands i
 to, or is done at once on NumPy rows. A plain 0.0 stands for a derivative that is known to be zero.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import tidy
+from .dependence import depending_on, edges, surely_used
 from .nodes import Block, Form, Node
-from .operations import INDEX, MASK, Operation
+from .operations import Operation
 from .ops import Real, converted, multiply_add, not_, typed, when, where
 from .program import Program
 from .replay import Replay, Source, Values
-from .rules import CHOOSING, RULES, STEEP, Gated, rule_of
+from .rules import STEEP, Gated
 from .symbols import Symbol, Trace
 
 Row = tuple[str, int]  # the name of a per-body array, and an offset
@@ -47,7 +48,7 @@ class Function:
         self.block = trace.top
         self.block.results = [trace.node(result) for result in results]
         tidy.prune(self.block)
-        self._surely_used = surely_used(self.block)
+        self._surely_used = surely_used(self.block, self.block.results)
 
     @classmethod
     def of_program(
@@ -83,7 +84,7 @@ class Function:
     ) -> Values:
         """Return the `totals` plus the gradient of the results' weighted sum. None is for one not wanted."""
         wanted = [node for node, total in zip(self.block.arguments, totals, strict=True) if total is not None]
-        replay = _Adjoints(source, _depending_on(self.block, set(wanted)), self._surely_used)
+        replay = _Adjoints(source, depending_on(self.block, set(wanted)), self._surely_used)
         replay.run(self.block, arguments)
         start = {x: total for x, total in zip(self.block.arguments, totals, strict=True) if total is not None}
         found = replay.reverse(self.block, cotangents, start)
@@ -92,12 +93,6 @@ class Function:
 
 def _is_zero(value: Any) -> bool:
     return isinstance(value, float) and value == 0
-
-
-def _edges(node: Node) -> Iterator[tuple[Node, Callable[..., Any]]]:
-    """Yield the operands that an operation varies with, and the rule for each slope."""
-    if node.dtype not in (MASK, INDEX):
-        yield from ((x, rule) for x, rule in zip(node.operands, rule_of(node), strict=True) if rule)
 
 
 def _plus_product(total: Any, change: Any, slope: Any, guarded: bool, dtype: np.dtype) -> Any:
@@ -119,14 +114,14 @@ class _Tangents(Replay):
 
     def operate(self, node: Node, operands: list[Any]) -> Any:
         result, total = super().operate(node, operands), 0.0
-        for operand, rule in _edges(node):
+        for operand, rule in edges(node):
             if not _is_zero(change := self.tangents.get(operand, 0.0)):
                 total = _plus_product(total, change, rule(result, *operands), node.op in STEEP, node.dtype)
         self.tangents[node] = total
         return result
 
     def _control(self, node: Node, block: Block, control: Any, *initial: Any) -> Values:
-        varying = _depending_on(Block(body=[node]), {x for x, t in self.tangents.items() if not _is_zero(t)})
+        varying = depending_on(Block(body=[node]), {x for x, t in self.tangents.items() if not _is_zero(t)})
         chosen = [index for index, output in enumerate(node.outputs) if output in varying]
 
         def with_tangents(values: Values, nodes: Sequence[Node]) -> Values:
@@ -157,7 +152,7 @@ class _Adjoints(Replay):
                 values = [self.values[x] for x in (node, *node.operands)]
                 # On the side of a `where` that is not taken, the slopes may be NaN.
                 guarded = node.op in STEEP or node not in self._surely_used
-                for operand, rule in _edges(node):
+                for operand, rule in edges(node):
                     if operand in self._varying:
                         total = totals.get(operand, 0.0)
                         totals[operand] = _plus_product(total, change, rule(*values), guarded, operand.dtype)
@@ -182,31 +177,3 @@ class _Adjoints(Replay):
             if otherwise in self._varying and not _is_zero(change):
                 total = totals.get(otherwise, 0.0)
                 totals[otherwise] = _plus_product(total, change, Gated(not_(mask)), False, otherwise.dtype)
-
-
-def _depending_on(block: Block, varying: set[Node]) -> set[Node]:
-    """Add to some nodes all those that vary with them."""
-    for node in block.body:
-        if node.block:
-            _depending_on(node.block, varying)
-            sides = zip(node.outputs, node.operands[1:], node.block.results, strict=True)
-            varying.update(output for output, *either in sides if not varying.isdisjoint(either))
-        elif isinstance(node.op, Operation) and any(x in varying for x, _ in _edges(node)):
-            varying.add(node)
-    return varying
-
-
-def surely_used(block: Block, roots: Collection[Node] | None = None) -> set[Node]:
-    """Return the nodes whose values reach a result or a write, for every body that runs their block."""
-    found = set(block.results if roots is None else roots)
-    own = {*block.body, *(output for node in block.body for output in node.outputs)}
-    found &= own
-    for node in reversed(block.body):
-        if node.block:
-            pairs = zip(node.outputs, node.block.results, strict=False)
-            found |= surely_used(node.block, [result for output, result in pairs if output in found])
-        elif node.op is Form.WRITE:
-            found |= own.intersection(node.operands[:1])
-        elif node in found and node.op in RULES and node.op not in CHOOSING:
-            found |= own.intersection(x for x, _ in _edges(node))
-    return found

@@ -88,13 +88,15 @@ class Replay:
         keys, size, outside = [key for key in written if key in self.rows], len(initial), self.rows
 
         def inside(state: Values, *index: Any) -> Values:
-            self.rows = outside | dict(zip(keys, state[size:], strict=True))
+            self.rows = self.rows | dict(zip(keys, state[size:], strict=True))
             results = self.run(block, (*state[:size], *index) if block.arguments else ())
             return (*results[:size], *(self.rows[key] for key in keys), *results[size:])
 
         state = (*initial, *(outside[key] for key in keys))
         if node.op is Form.WHEN:
-            state = self.branch(block, control, lambda: inside(state), state)
+            state = self.branch(
+                block, control, lambda: inside((*initial, *(self.rows[x] for x in keys))), state
+            )
         elif node.op is Form.REPEAT:
             state = self.repeat(block, control, inside, state)
         else:
