@@ -56,6 +56,15 @@ def commands(*shape):
     return np.random.default_rng(0).normal(1, 0.02, (*shape, 4))
 
 
+def gradient(world, commands):
+    """That of the squared miss at the end, for the commands of every step."""
+    steps = len(commands)
+    path, pull = world.vjp(steps, steps, {"commands": commands}, of="positions", wrt="commands")
+    weights = np.zeros_like(path.positions)
+    weights[-1] = 2 * (path.positions[-1] - GOAL)
+    return pull(positions=weights)["commands"]
+
+
 def observe(state):
     goal = np.einsum("nji,nj->ni", state.matrices, GOAL - state.positions)
     return np.hstack([goal, state.body_velocities, state.matrices[:, 2], state.body_rates, state.rotors])

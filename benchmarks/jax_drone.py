@@ -105,6 +105,25 @@ class Flight:
         return jax.block_until_ready(self._run(self.start, *self._parameters))
 
 
+class Gradient:
+    """That of the squared miss at the end, for the commands of every step, which are (steps, N, 4)."""
+
+    def __init__(self, world, method, commands):
+        start, mass, moments = state_of(world), jnp.array(world.masses), components(world.inertias)
+
+        @jax.checkpoint
+        def advance(state, commands):
+            return {"euler": euler, "rk4": rk4}[method](state, commands, mass, moments, False), None
+
+        def loss(commands, start):
+            away = _plus(jax.lax.scan(advance, start, commands)[0][:3], -1, drone.GOAL)
+            return _dot(away, away).sum()
+
+        self.run = functools.partial(
+            jit(jax.grad(loss)), [jnp.array(commands[..., rotor]) for rotor in range(4)], start
+        )
+
+
 class Environment:
     def __init__(self, count, ground=False):
         method = euler_above_ground if ground else euler

@@ -48,6 +48,45 @@ def rk4_flight(count):
     return _flight("rk4", count, 1e-8)
 
 
+def _gradient(method, count, tolerance, steps=50):
+    from . import jax_drone
+
+    world, commands = drone.drones(count, method=method), drone.commands(steps, count)
+    world.set(linear_velocities=(0.1, 0, 0))  # at rest, the peer's gradient of the drag is NaN
+    ours, peer = (
+        functools.partial(drone.gradient, world, commands),
+        jax_drone.Gradient(world, method, commands),
+    )
+    expected = np.stack(peer.run(), axis=-1)
+    np.testing.assert_allclose(ours(), expected, rtol=0, atol=tolerance * np.abs(expected).max())
+    return [x / steps for x in interleaved_medians(ours, lambda: peer.run()[0].block_until_ready(), calls=2)]
+
+
+def euler_gradient(count):
+    return _gradient("euler", count, 1e-3)
+
+
+def rk4_gradient(count):
+    return _gradient("rk4", count, 1e-7)
+
+
+def exported_flight(count, steps=50):
+    """Our own step under `scan`, against the one that is written by hand."""
+    from . import jax_drone
+
+    world = drone.drones(count)
+    world.set(commands=drone.commands(count))
+    peer, (start, step) = jax_drone.Flight(world, "euler", steps), world.to_jax()
+    run = jax_drone.jit(
+        lambda state: jax_drone.jax.lax.scan(lambda x, _: (step(x), None), state, length=steps)[0]
+    )
+    np.testing.assert_allclose(run(start)["positions"], np.transpose(peer.fly()[:3]), rtol=0, atol=1e-5)
+    return [
+        x / steps
+        for x in interleaved_medians(lambda: run(start)["positions"].block_until_ready(), peer.fly, calls=2)
+    ]
+
+
 def _environments(count, ground):
     """Return ours and the two step functions, after long enough for the episodes to be out of step."""
     from . import jax_drone

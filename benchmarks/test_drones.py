@@ -2,6 +2,7 @@
 
 import functools
 import os
+import tracemalloc
 
 import pytest
 
@@ -17,11 +18,16 @@ from .scenes import describe
         (one_core.environment_step, 4096, "float32", 3),
         (one_core.environment_step_with_ground, 4096, "float32", 1.5),
         (one_core.planner_tick, 1024, "float32", 1.5),
+        (one_core.euler_gradient, 4096, "float64", 1.3),
+        (one_core.rk4_gradient, 4096, "float64", 3),
+        (one_core.exported_flight, 4096, "float64", None),
         (one_core.bare_step, 10_000, "float64", 1),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
-def test_against_jax_on_one_core(report, sized, work, count, dtype, target):
+def test_against_jax_on_one_core(report, sized, quick, work, count, dtype, target):
+    if quick and work not in (one_core.euler_flight, one_core.euler_gradient):
+        pytest.skip("JAX takes long to compile, so a quick run has only two of these")
     for module in ("numba", "jax"):
         pytest.importorskip(module)
     if not hasattr(os, "sched_setaffinity"):
@@ -30,6 +36,21 @@ def test_against_jax_on_one_core(report, sized, work, count, dtype, target):
     ours, theirs = fresh_process.call(work, count, cores={min(os.sched_getaffinity(0))})
     case = f"{describe(count, threads=1, dtype=dtype)}, {work.__name__.replace('_', ' ')}"
     report.speed(case, ours / count, "JAX", theirs / count, target)
+
+
+def test_memory_of_a_gradient(report, sized, quick):
+    count, peaks = sized(256), {}
+    world = drone.drones(count, backend="numpy" if quick else "numba")
+    for steps in (4,) if quick else (4**6, 4**7, 4**8):
+        for _ in range(2):  # the first compiles
+            tracemalloc.stop()
+            tracemalloc.start()
+            path, pull = world.vjp(steps, steps, of="positions", wrt="masses")
+            pull(positions=path.positions)
+        peaks[steps] = tracemalloc.get_traced_memory()[1] / count
+        tracemalloc.stop()
+    for steps, peak in peaks.items():
+        report.amount(f"{count:,}, peak memory of a gradient over {steps:,} steps", peak, "B")
 
 
 def flight(count, **options):

@@ -65,10 +65,10 @@ def test_its_gradient_is_that_of_vjp_moving_and_at_rest(method):
         world.set(masses=1, wind=0, linear_damping=0, angular_damping=0, gravity_scale=1)
 
 
-def test_events_have_the_same_derivatives_also_beside_static_bodies_and_under_vmap():
-    world = make_world(method="verlet", fixed_dt=0.1)
+def test_events_have_the_same_derivatives_under_vmap():
+    world = make_world(fixed_dt=0.1)
     world.add_state("wind", (2.0, -1.0, 0.0))
-    world.add(positions=[(0, 0, 2), (0, 0, 99), (0, 0, 1)], linear_velocities=(9, 0, 5), masses=(1, 1, 0))
+    world.add(positions=[(0, 0, 2), (0, 0, 99)], linear_velocities=(9, 0, 5))
     world.add_force_model(bp.Drag(0.1, wind="wind"))
     world.add_event(bp.jit(lambda state: state.positions[:, 2]), terminal=True, name="landing")
     state, step = world.to_jax()
@@ -82,7 +82,7 @@ def test_events_have_the_same_derivatives_also_beside_static_bodies_and_under_vm
     path, pull = world.vjp(15, 15, wrt=names)
     weights = np.zeros_like(path.positions)
     weights[-1, :, 0] = 1
-    for name, gradient in pull({"landing.times": [1, 0, 0]}, positions=weights).items():
+    for name, gradient in pull({"landing.times": [1, 0]}, positions=weights).items():
         assert_close(found[name], gradient, 1e-10)
 
 
@@ -98,6 +98,17 @@ def test_bodies_land_on_planes(method, shape, rng):
     )
     state = assert_follows(world, 15, 1e-7, (*STATE, "touching"))
     assert state["has_touched"].all()
+
+
+def test_a_static_body_spoils_no_gradient():
+    world = make_world(fixed_dt=1, gravity=(0, 0, 0))
+    world.add(positions=[(0, 0, 0), (2, 0, 0)], masses=(0, 1), inertias=[(0, 0, 0), (1, 1, 1)])
+    world.add_force_model(bp.CentralGravity(8.0))
+    state, step = world.to_jax()
+    names = ["positions", "inertias"]
+    found = jit(jax.grad(lambda x: step(state | x)["positions"][:, 0].sum()))({x: state[x] for x in names})
+    assert_close(found["positions"], [(1, 0, 0), (1 + 2 * 8 / 2**3, 0, 0)])
+    assert_close(found["inertias"], 0)
 
 
 def test_actions_and_error_control(rng):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from .._trace.nodes import Form
 from .._trace.program import Program
 from .._trace.verify import INTERLEAVED, RECORDS
 from .gathering import Gathering, plan_gathering
@@ -25,6 +26,7 @@ _VECTOR_BYTES_WITH_RECORDS = 32  # two bodies in each lane leave no registers fo
 _LONGEST_OPTIMISED = 1000
 # Nodes. A longer branch waits for its own code, and runs faster with half the code on half the lanes.
 _LONGEST_WHOLE_BRANCH = 4000
+_LONGEST_WHOLE_RUN = 2000  # operations that every body does, as in the gradient of an RK4 step; likewise
 
 _programs: dict[str, Program] = {}
 
@@ -81,15 +83,21 @@ class NumbaKernel(Kernel):
         ]
 
 
-def _lanes(program: Program) -> int:
+def _lanes(context: Any, program: Program) -> int:
     has_records = any(usage.layout == RECORDS for usage in program.arrays.values())
-    return (_VECTOR_BYTES_WITH_RECORDS if has_records else _VECTOR_BYTES) // program.dtype.itemsize
+    is_straight = not any(x.op is Form.REPEAT or (x.block and x.block.gathered) for x in program.block.walk())
+    is_long = is_straight and program.usual_costs.total() > _LONGEST_WHOLE_RUN and not _has_avx512(context)
+    return (_VECTOR_BYTES_WITH_RECORDS if has_records or is_long else _VECTOR_BYTES) // program.dtype.itemsize
+
+
+def _has_avx512(context: Any) -> bool:
+    return "+avx512f" in context.codegen().magic_tuple()[2]
 
 
 def _branch_parts(context: Any, plan: Gathering) -> int:
     """Return in how many parts a vector takes a gathered branch. With AVX-512 it is one register already."""
     is_long = len(list(plan.path[-1].walk())) > _LONGEST_WHOLE_BRANCH
-    return 2 if is_long and "+avx512f" not in context.codegen().magic_tuple()[2] else 1
+    return 2 if is_long and not _has_avx512(context) else 1
 
 
 @intrinsic(prefer_literal=True)
@@ -98,7 +106,7 @@ def _loop(typing: Any, digest: Any, directory: Any, start: Any, stop: Any, step:
         program = _programs[digest.literal_value]
         builder.function.attributes.add("noinline")  # or its C wrapper would be a second copy to compile
         limit_optimiser(context, skip=len(list(program.block.walk())) > _LONGEST_OPTIMISED)
-        lanes, plan = _lanes(program), plan_gathering(program)
+        lanes, plan = _lanes(context, program), plan_gathering(program)
         loop = (
             GatheringLoop(builder, program, lanes, plan, lanes // _branch_parts(context, plan))
             if plan

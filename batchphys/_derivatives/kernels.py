@@ -1,12 +1,14 @@
 """A step as a function of its fields, and the kernels that carry derivatives through it."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._formulas.algebra import Vector
 from .._formulas.steering import Input, turn_at
-from .._trace.function import Function, source_in
+from .._trace.function import Function, Row, source_in
 from .._trace.memory import Memory
 from .._trace.nodes import Scratch
 from .._trace.operations import MASK, WIDE
@@ -46,10 +48,11 @@ class Stepping(NamedTuple):
 def function_of(stepping: Stepping) -> Function:
     """Return it as a function of the changed fields, the parameters and the inputs."""
     kept = (*stepping.parameters, *(slot for slot, _ in stepping.inputs))
-    rows = (
-        [((x.name, i), x.dtype) for x in slots for i in range(x.width)] for slots in (stepping.changed, kept)
-    )
-    return Function.of_program(stepping.program, *rows, stepping.most_passes)
+    return Function.of_program(stepping.program, _rows(stepping.changed), _rows(kept), stepping.most_passes)
+
+
+def _rows(slots: Sequence[Slot]) -> list[tuple[Row, np.dtype]]:
+    return [((name, offset), dtype) for name, width, dtype in slots for offset in range(width)]
 
 
 def _read(memory: Memory, slots: tuple[Slot, ...], prefix: str = "") -> tuple[Any, ...]:
@@ -93,75 +96,90 @@ def backwards(
 ) -> None:
     """Take the adjoints from the end of a segment to its start, whose state the fields hold.
 
-    The segment is run again first, and its states are kept on the stack. The `framed` fields have cotangents
-    at each frame, and the `wanted` inputs get a row of gradients for each of their turns in the segment.
+    The `framed` fields have cotangents at each frame, and the `wanted` inputs get rows of gradients for each
+    of their turns in the segment.
     """
-    trace, function, (state, results) = memory.trace, function_of(stepping), stepping[2:4]
-    origin, every, first, length = memory.lookup(SEGMENT, 4, dtype=WIDE)
-    tapes = [Slot(Scratch(f"tape {name}", longest * width), width, dtype) for name, width, dtype in state]
-    parameters = _read(memory, stepping.parameters)
-    unused = tuple(
-        trace.symbol(0.0, x.dtype) if x.dtype != MASK else trace.symbol(False)
-        for x in results
-        for _ in range(x.width)
-    )
+    segment = _Segment(memory, stepping, framed, wanted, longest)
+    count_up(segment.length, segment.record, _read(memory, stepping.state))
+    adjoints = _read(memory, segment.varying, ADJOINT), _read(memory, stepping.parameters, ADJOINT)
+    adjoints = count_up(segment.length, segment.rewind, adjoints)
+    _write(memory, (*segment.varying, *stepping.parameters), adjoints, ADJOINT)
 
-    def arguments(now: Any, step: Real) -> list[Any]:
-        return leaves((now, unused, parameters, _inputs(memory, stepping, step)))
 
-    def record(index: Real, now: tuple[Any, ...]) -> tuple[Any, ...]:
-        for (tape, width, dtype), rows in zip(tapes, now, strict=True):
+class _Segment:
+    """Some steps that are run again, with their states kept on the stack, and then taken backwards."""
+
+    def __init__(
+        self, memory: Memory, stepping: Stepping, framed: frozenset[str], wanted: frozenset[str], longest: int
+    ) -> None:
+        self._memory, self._stepping, self._framed, self._wanted = memory, stepping, framed, wanted
+        self._origin, self._every, self._first, self.length = memory.lookup(SEGMENT, 4, dtype=WIDE)
+        self._function, self._parameters = function_of(stepping), _read(memory, stepping.parameters)
+        self._tapes = [x._replace(name=Scratch(f"tape {x.name}", longest * x.width)) for x in stepping.state]
+        self.varying = tuple(slot for slot in stepping.changed if slot.dtype != MASK)
+
+    def _arguments(self, state: Any, step: Real) -> list[Any]:
+        """Nothing depends on the old values of the results."""
+        memory, stepping = self._memory, self._stepping
+        unused = tuple((memory.trace.symbol(0.0, x.dtype),) * x.width for x in stepping.results)
+        return leaves((state, unused, self._parameters, _inputs(memory, stepping, step)))
+
+    def record(self, index: Real, state: Any) -> Any:
+        """Keep the state, and return the next."""
+        memory, step = self._memory, self._first + index
+        for (tape, width, dtype), rows in zip(self._tapes, state, strict=True):
             memory.write(tape, rows, base=index * float(width), dtype=dtype)
-        later = iter(function(source_in(trace, first + index), arguments(now, first + index)))
-        return mapped(lambda _: next(later), now)
+        return _like(state, self._function(source_in(memory.trace, step), self._arguments(state, step)))
 
-    def rewind(count: Real, adjoints: tuple[Any, Any]) -> tuple[Any, Any]:
-        index = length - 1.0 - count
-        step, (own, of_parameters) = first + index, adjoints
-        frame = floor((step + 1.0 - origin) / every)
-
-        def with_cotangents() -> tuple[Any, ...]:
-            return tuple(
-                tuple(
-                    map(
-                        sum,
-                        zip(rows, memory.read_interleaved(COTANGENT + name, width, base=frame), strict=True),
-                    )
-                )
-                if name in framed
-                else rows
-                for (name, width, _), rows in zip(varying, own, strict=True)
-            )
-
-        if framed:
-            own = when(frame * every == step + 1.0 - origin, with_cotangents, own)
-        now = tuple(
-            memory.read_rows(tape, width, base=index * float(width), dtype=x) for tape, width, x in tapes
+    def rewind(self, count: Real, adjoints: tuple[Any, Any]) -> tuple[Any, Any]:
+        """Take those of the varying fields and of the parameters back through one step."""
+        memory, stepping, index = self._memory, self._stepping, self.length - 1.0 - count
+        step = self._first + index
+        state = tuple(
+            memory.read_rows(x, n, base=index * float(n), dtype=dtype) for x, n, dtype in self._tapes
         )
-        places = [
-            (_turn(memory, x, step) - _turn(memory, x, first)) * float(slot.width)
-            for slot, x in stepping.inputs
-        ]
+        later = dict(zip(self.varying, self._with_frame(adjoints[0], step + 1.0), strict=True))
+        bases = {
+            slot: (_turn(memory, source, step) - _turn(memory, source, self._first)) * float(slot.width)
+            for slot, source in stepping.inputs
+            if slot.name in self._wanted
+        }
         of_inputs = tuple(
-            memory.read_rows(ADJOINT + name, width, base=place) if name in wanted else (None,) * width
-            for ((name, width, _), _), place in zip(stepping.inputs, places, strict=True)
+            memory.read_rows(ADJOINT + x.name, x.width, base=bases[x]) if x in bases else (None,) * x.width
+            for x, _ in stepping.inputs
         )
-        given = dict(zip(varying, own, strict=True))
-        cotangents = leaves(tuple(given.get(slot, (0.0,) * slot.width) for slot in stepping.changed))
-        totals = tuple((0.0 if slot in given else None,) * slot.width for slot in stepping.changed)
-        totals = (totals, of_parameters, of_inputs)
-        found = iter(
-            function.pull_back(source_in(trace, step), arguments(now, step), cotangents, leaves(totals))
+        totals = (
+            tuple((0.0 if x in later else None,) * x.width for x in stepping.changed),
+            adjoints[1],
+            of_inputs,
         )
-        earlier, of_parameters, of_inputs = mapped(lambda _: next(found), totals)
-        for (slot, _), rows, place in zip(stepping.inputs, of_inputs, places, strict=True):
-            if slot.name in wanted:
-                memory.write(ADJOINT + slot.name, rows, base=place)
+        cotangents = leaves(tuple(later.get(slot, (0.0,) * slot.width) for slot in stepping.changed))
+        arguments = self._arguments(state, step)
+        found = self._function.pull_back(source_in(memory.trace, step), arguments, cotangents, leaves(totals))
+        earlier, of_parameters, of_inputs = _like(totals, found)
+        for (slot, _), rows in zip(stepping.inputs, of_inputs, strict=True):
+            if slot in bases:
+                memory.write(ADJOINT + slot.name, rows, base=bases[slot])
         return tuple(
-            rows for slot, rows in zip(stepping.changed, earlier, strict=True) if slot in given
+            x for slot, x in zip(stepping.changed, earlier, strict=True) if slot in later
         ), of_parameters
 
-    varying = tuple(slot for slot in stepping.changed if slot.dtype != MASK)
-    count_up(length, record, _read(memory, state))
-    adjoints = _read(memory, varying, ADJOINT), _read(memory, stepping.parameters, ADJOINT)
-    _write(memory, (*varying, *stepping.parameters), count_up(length, rewind, adjoints), ADJOINT)
+    def _with_frame(self, adjoints: Any, steps: Real) -> Any:
+        """Add the cotangents of the frame that falls after so many steps, if one does."""
+        frame = floor((steps - self._origin) / self._every)
+
+        def added(slot: Slot, rows: Any) -> Any:
+            if slot.name not in self._framed:
+                return rows
+            return tuple(
+                Vector(rows) + self._memory.read_interleaved(COTANGENT + slot.name, slot.width, base=frame)
+            )
+
+        falls = frame * self._every == steps - self._origin
+        return when(falls, lambda: tuple(map(added, self.varying, adjoints)), adjoints)
+
+
+def _like(tree: Any, values: Sequence[Any]) -> Any:
+    """Return the first few values in the shape of a tree."""
+    remaining = iter(values)
+    return mapped(lambda _: next(remaining), tree)

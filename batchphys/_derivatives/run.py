@@ -82,7 +82,9 @@ class Run:
         return Stepping(
             self._program,
             self._outset.most_passes,
-            *(tuple(map(slot, names)) for names in (state, results, parameters)),
+            tuple(map(slot, state)),
+            tuple(map(slot, results)),
+            tuple(map(slot, parameters)),
             tuple((slot(name), source) for name, source in self._sources.items()),
         )
 

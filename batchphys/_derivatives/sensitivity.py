@@ -66,7 +66,7 @@ class Sensitivity:
                     name.replace(ATTITUDES, "quaternions"),
                     Quantity((4,), *quantity[1:2], None, quantity.event),
                 )
-            fields = self._fields_of(quantity)
+            fields: Mapping[str, Any] = self._fields_of(quantity)
             if quantity.form:
                 fields = showing(quantity.form)(shown_from(quantity, fields, True))
             (components,) = fields.values()
@@ -90,7 +90,8 @@ class Sensitivity:
 
     def _start(self) -> dict[str, Any]:
         """Return the arguments of the chain from the causes to the fields."""
-        outset, found = self._outset, {}
+        outset = self._outset
+        found: dict[str, Any] = {}
         for name, _ in self._setting.takes:
             if name == BODY_RATES:
                 given = {"own": outset.stored("quaternions"), "spin": outset.stored("angular_velocities")}

@@ -151,7 +151,7 @@ COPYSIGN = Operation("copysign", "nn", np.copysign, lambda a, b: a.call("copysig
 ROOT = Operation("root", "nnn", _with_out(lambda x, *_: x, 3), lambda x, *_: x)
 
 # By their ufuncs. Each has its vector form under the same name.
-ELEMENTARY = {
+ELEMENTARY: dict[np.ufunc, Operation] = {
     ufunc: Operation(ufunc.__name__, "n" * ufunc.nin, ufunc, getattr(elementary, ufunc.__name__), cost=cost)
     for cost, ufuncs in (
         (15, (np.hypot, np.remainder)),
