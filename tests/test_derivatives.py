@@ -260,8 +260,11 @@ def test_threads_change_no_bit():
 def test_a_body_that_fails_is_reported(make_world):
     world = falling(make_world)
     world.add_mass_model(lambda state: {"masses": state.masses - 100 * state.time})
-    with pytest.warns(bp.DerivativeWarning, match="2 of the bodies, the first in row 0, have failed"):
+    with pytest.warns(
+        bp.DerivativeWarning, match="2 of the bodies, the first in row 0, have failed"
+    ) as caught:
         world.vjp(5)
+    assert caught[0].filename == __file__
 
 
 def kinematic_target(world):

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from inspect import currentframe
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -234,4 +236,8 @@ class Sensitivity:
             message = (
                 f"{np.count_nonzero(bodies):,} of the bodies, the first in row {bodies.argmax()}, {what}"
             )
-            warnings.warn(message, DerivativeWarning, stacklevel=2)
+            inside = (
+                x.f_globals.get("__name__", "").startswith("batchphys.")
+                for x, _ in walk_stack(currentframe())
+            )
+            warnings.warn(message, DerivativeWarning, stacklevel=[*inside, False].index(False) + 1)
