@@ -332,7 +332,7 @@ def test_the_live_view_follows_bodies_as_they_come_go_and_change(make_world):
         assert_close(drawn_positions(view, "spheres"), (3, 0, 0), 1e-5)
         assert_close(drawn_positions(view, "cones"), (0, 5, 0), 1e-5)
         assert view._stage._nodes["/bodies/spheres"].batched_colors.tolist() == [high]
-        assert len(view._stage._plane_nodes) == 2
+        assert len(view._stage.floors.nodes) == 1
         for mesh in (trimesh.creation.box(), trimesh.creation.icosahedron()):
             world.set(balls, shape=bp.Mesh(mesh))
             view.update()
@@ -350,7 +350,8 @@ def test_the_live_view_can_follow_falling_bodies(make_world):
         world.step(600)
         view.update()
         assert_close(stage._nodes["/bodies/spheres"].batched_positions, before, 1e-6)
-        assert_close(stage._plane_folder.position / stage.framing.scale, -world.positions.mean(axis=0), 1e-3)
+        _, grid = stage.floors.nodes[0]
+        assert_close(grid.points[..., 2] / stage.framing.scale, -1e4 - world.positions[0, 2], 1e-2)
 
 
 def test_ctrl_c_is_the_quiet_end_of_an_endless_run_only():

@@ -122,7 +122,7 @@ def test_the_live_view_follows_the_world_and_obeys_its_controls(page, world):
         page.get_by_role("button", name="Find the bodies").dispatch_event("click")
         page.get_by_role("checkbox").first.dispatch_event("click")
         deadline = time.monotonic() + PATIENCE
-        while not (view.paused and view._asked_to_find.is_set()) and time.monotonic() < deadline:
+        while not view.paused and time.monotonic() < deadline:
             page.wait_for_timeout(50)
         assert view.paused
         view.update()

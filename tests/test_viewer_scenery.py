@@ -6,7 +6,7 @@ from helpers import assert_close
 from test_viewer import played  # noqa: F401
 
 import batchphys as bp
-from batchphys._viewer import live, scenery
+from batchphys._viewer import scenery, screen
 from batchphys._viewer.framing import Framing
 from batchphys._viewer.thinning import Focus, grid_triangles, mesh_triangles
 
@@ -26,7 +26,9 @@ def shadow_of(mesh):
 def shown(played, monkeypatch):  # noqa: F811
     """A function that gives the page of a world, and its scenery as the nodes and their meshes in metres."""
     framings, original = [], Framing.__init__
-    monkeypatch.setattr(Framing, "__init__", lambda self, *x: framings.append(self) or original(self, *x))
+    monkeypatch.setattr(
+        Framing, "__init__", lambda self, *x, **y: framings.append(self) or original(self, *x, **y)
+    )
 
     def show(world):
         view = bp.show(world)
@@ -123,18 +125,18 @@ def test_the_ground_under_a_falling_body_is_in_the_picture():
 
 def test_a_live_view_gains_scenery_and_moves_its_detail_with_the_bodies(monkeypatch):
     monkeypatch.setattr(scenery, "MOST_TRIANGLES", 5000)
-    monkeypatch.setattr(live, "_REFOCUS_SECONDS", 0)
+    monkeypatch.setattr(screen, "_REFOCUS_SECONDS", 0)
     world = bp.World(backend="numpy")
     world.add(shape=bp.Sphere(1), positions=ON_A_MAP + 1)
     with bp.LiveView(world, port=0, follow=True) as view:
         stage = view._stage
         world.add_terrain(np.zeros((400, 400)), 1, ON_A_MAP)
         for shift in (0, 1, 300):
-            before = list(stage._scenery_nodes)
+            before = list(stage.landscape.nodes)
             world.positions[0, :2] += shift
             view.update()
-            (node,) = stage._scenery_nodes
+            (node,) = stage.landscape.nodes
             assert any(node is old for old in before) == (shift == 1)
-            from_body = (node.vertices + stage._scenery_folder.position) / stage.framing.scale
+            from_body = (node.vertices * node.scale + node.position) / stage.framing.scale
             assert_close(from_body[np.linalg.norm(from_body, axis=1).argmin()], (0, 0, -1), 1e-3)
-        assert "thinned" in view._panel.content
+        assert "thinned" in view._controls.panel.content

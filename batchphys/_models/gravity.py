@@ -11,7 +11,7 @@ from .._storage.selection import Where
 from .._trace.ops import Real, sqrt
 from .builtin import BuiltinModel, Wrench
 
-_EARTH_MU = 3.986004418e14  # m^3/s^2, WGS 84
+EARTH_MU = 3.986004418e14  # m^3/s^2, WGS 84
 _EARTH_RADIUS = 6378137.0  # m, WGS 84
 
 
@@ -37,7 +37,7 @@ class CentralGravity(BuiltinModel):
 
     def __init__(
         self,
-        mu: ArrayLike | str = _EARTH_MU,
+        mu: ArrayLike | str = EARTH_MU,
         *,
         j2: ArrayLike | str = 0.0,
         radius: ArrayLike | str = _EARTH_RADIUS,
@@ -68,7 +68,7 @@ class GravityGradient(BuiltinModel):
 
     _name, _gravitational = "gravity_gradient", True
 
-    def __init__(self, mu: ArrayLike | str = _EARTH_MU, *, where: Where = None) -> None:
+    def __init__(self, mu: ArrayLike | str = EARTH_MU, *, where: Where = None) -> None:
         super().__init__(where, mu=mu)
 
     @staticmethod

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._formulas.solids import MESH
+from .._geometry.planet import Planet
 from .._snapshots.scenery import OBSTACLES, TERRAINS
 from .._support.archives import expect_array
 from .fields import BUILT_IN, CONTACTS, Quantity, is_ragged, quantity_of
@@ -17,6 +18,7 @@ FIELD, BODY = "fields/", "bodies/"
 ALL_STOPPED = "all_stopped"  # in the header of a finished run with `until_stopped`
 MASSES_VARY = "masses_vary"  # in the header if the world had a mass model
 COLLIDES = "collisions"  # in the header if the world had them
+PLANET = "planet"  # in the header if the force models had one: its radius, flattening and spin
 JOINTS = "joints"  # in the header if the recorded bodies had any
 
 # Each is the type, and the shape of one entry.
@@ -97,6 +99,8 @@ def check_layout(header: Mapping[str, Any], tables: Mapping[str, Any]) -> None:
     for name, ranges in header["groups"].items():
         _require(all(list(map(type, pair)) == [int, int] for pair in ranges), f"group {name!r} has bad ids")
     _check_scene(tables)
+    if PLANET in header:
+        _check_planet(header[PLANET])
     if header.get(JOINTS):
         _check_joints(tables, frames)
 
@@ -128,6 +132,12 @@ def _check_scene(tables: Mapping[str, Any]) -> None:
     _require(((used >= 0) & (used < len(counts))).all(), "a body's mesh is missing")
     _require(tables[BODY + "principal_axes"].any(axis=1).all(), "principal_axes has a zero quaternion")
     _require(tables["planes"][:, 0].any(axis=1).all(), "a plane has no normal")
+
+
+def _check_planet(numbers: Any) -> None:
+    is_triple = isinstance(numbers, list) and [type(x) in (int, float) for x in numbers] == [True] * 3
+    _require(is_triple, f"{PLANET} is not three numbers")
+    Planet(*numbers)
 
 
 def _check_joints(tables: Mapping[str, Any], frames: int) -> None:

@@ -32,6 +32,7 @@ from .layout import (
     JOINTS,
     KIND,
     MASSES_VARY,
+    PLANET,
     SCENE_TABLES,
     VERSION,
     check_layout,
@@ -77,7 +78,11 @@ class Recording:
     def __init__(self, header: Mapping[str, Any], tables: Mapping[str, Any], scenery: Scenery = ()) -> None:
         self._header: dict[str, Any] = {"fields": list(header["fields"]), "groups": dict(header["groups"])}
         self._header.update(
-            {key: header[key] for key in (ALL_STOPPED, MASSES_VARY, COLLIDES, JOINTS) if key in header}
+            {
+                key: header[key]
+                for key in (ALL_STOPPED, MASSES_VARY, COLLIDES, JOINTS, PLANET)
+                if key in header
+            }
         )
         if built_in := [name for name in header.get(BUILT_IN, ()) if name in header["fields"]]:
             self._header[BUILT_IN] = built_in

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._models.planets import planet_of
 from .._storage.bodies import Rows, listed
 from .._storage.scenery import Scenery, scenery_of
 from .._support.interrupts import uninterrupted
@@ -14,7 +15,7 @@ from .fields import IMPACT_SPEEDS, describe_fields, is_ragged, item_of, quantity
 from .hdf5 import Writer
 from .impacts import Impacts
 from .joint_log import JointLog
-from .layout import ALL_STOPPED, BODY, COLLIDES, JOINTS, MASSES_VARY
+from .layout import ALL_STOPPED, BODY, COLLIDES, JOINTS, MASSES_VARY, PLANET
 from .memory import allocating, require_memory
 from .ragged import RAGGED, Entries
 from .scenery import describe_bodies, describe_planes
@@ -51,7 +52,9 @@ class Tape:
         self._blocks: list[Block] = []
         self._unwritten_bytes, self._written_at = 0, time.monotonic()
         self._reserved = self._watches_memory = False
-        self._notes: dict[str, bool] = {COLLIDES: True} if self._simulation.collisions else {}
+        self._notes: dict[str, Any] = {COLLIDES: True} if self._simulation.collisions else {}
+        if planet := planet_of(self._simulation):
+            self._notes[PLANET] = [planet.radius, planet.flattening, planet.spin]
         self.frames = 0
 
     def reserve(self, frames: int) -> None:

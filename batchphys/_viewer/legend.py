@@ -14,7 +14,7 @@ _UNITS = {"velocities": "m/s", "spins": "rad/s"}
 def scale_notes(stage: Stage) -> list[str]:
     """Say how large things are."""
     framing = stage.framing
-    notes = [f"grid: {stage.grid_cell:g} m" if len(stage.planes) else f"{2 * framing.radius:.3g} m across"]
+    notes = [f"grid: {stage.grid_cell:g} m" if len(stage.planes) else f"{framing.width:.3g} m across"]
     if stage.is_thinned:
         notes.append("scenery is thinned, least near the bodies")
     return notes if framing.magnify == 1 else [*notes, f"bodies drawn {framing.magnify:,g} times their size"]

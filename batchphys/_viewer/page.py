@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from .._geometry.planet import Planet
 from .._recording.fields import CONTACT_POINTS, IMPACT_SPEEDS, offered_by, quantity_of
-from .._recording.layout import COLLIDES
+from .._recording.layout import COLLIDES, PLANET
 from .._recording.memory import size_text
 from .._recording.recorder import Recorder
 from .._recording.recording import Recording
@@ -25,6 +26,7 @@ from . import contacts, joints, overlay
 from .colours import Colouring
 from .film import Film
 from .framing import Framing
+from .globe import chosen_planet
 from .legend import legend, scale_notes
 from .server import require_viser, start_server, stop_server
 from .stage import Stage
@@ -96,6 +98,7 @@ def show(
     magnify: float | None = None,
     max_megabytes: float = 20.0,
     height: int = 500,
+    planet: Planet | bool = True,
 ) -> View:
     """Make an interactive 3D view that plays offline, with pause and a time slider.
 
@@ -125,6 +128,8 @@ def show(
         The budget for the frames. Beyond it, they are thinned evenly, with a warning.
     height : int
         Of the view in a notebook, in pixels.
+    planet : Planet or bool
+        The planet to draw at the origin. True is that of the world's `Drag` or `CentralGravity`, if any.
 
     Returns
     -------
@@ -137,6 +142,7 @@ def show(
     magnify = None if magnify is None else checks.positive_number("magnify", magnify)
     budget = 1e6 * checks.positive_number("max_megabytes", max_megabytes)
     colouring = Colouring(color, color_range)
+    planet = chosen_planet(planet)
     require_viser()
     if isinstance(source, Recording):
         recording, columns, parts = source, source.columns(where), overlay.chosen_parts(debug, source._header)
@@ -168,7 +174,9 @@ def show(
         notes.append("contacts were not recorded")
     elif "contacts" in parts and overlay.field_of("contacts", recording._header) == CONTACT_POINTS:
         notes.append('no contact forces, which need the field "contacts"')
-    page = _render(recording, film, colouring, parts, speed, magnify, notes)
+    if planet is True:
+        planet = PLANET in recording._header and Planet(*recording._header[PLANET])
+    page = _render(recording, film, colouring, parts, speed, magnify, notes, planet or None)
     view = View(page, recording.times[film.chosen], summary, height)
     if path is not None:
         view.save(path)
@@ -211,6 +219,7 @@ def _render(
     speed: float,
     magnify: float | None,
     notes: list[str],
+    planet: Planet | None,
 ) -> str:
     planes, radii = recording._tables["planes"], film.figures.radii
     sparse = slice(None, None, len(film.chosen) // 200 + 1)
@@ -221,13 +230,14 @@ def _render(
         planes,
         recording._scenery,
         magnify,
+        planet=planet,
     )
     pauses = np.diff(recording.times[film.chosen]) / speed
     server = start_server(0)
     try:
         stage = Stage(server, framing, bool(recording._header.get(COLLIDES)))
-        stage.draw_planes(planes)
-        stage.draw_scenery(recording._scenery, stage.focus)
+        stage.floors.draw(planes, framing, framing.radius)
+        stage.landscape.draw(recording._scenery, stage.landscape.focus, framing)
         for part in {"velocities", "spins"}.intersection(parts):
             vectors = film.fields[overlay.PARTS[part][0]][sparse]
             stage.line_scales[part] = overlay.line_scale(vectors, radii * framing.magnify)
@@ -237,6 +247,7 @@ def _render(
         serializer = server.get_scene_serializer()
         waits = (*pauses, pauses[-1] if len(pauses) else 0)
         for frame, number, pause in zip(film.frames(), film.chosen, waits, strict=True):
+            stage.globe.draw(framing, float(recording.times[number]))
             stage.draw(film.figures, frame, parts, film.linkage_at(number))
             serializer.insert_sleep(float(pause))
         page = serializer.as_html()

@@ -13,9 +13,7 @@ def patch(
     The square reaches `cells` cells each way from the point nearest to `centre`.
     """
     normal, point = planes[index]
-    across = np.cross(np.eye(3)[np.argmin(np.abs(normal))], normal)
-    across /= np.linalg.norm(across)
-    sides = cell * np.stack((across, np.cross(normal, across)))
+    sides = cell * _grid_axes(normal)
     middle = foot_on_plane(centre, normal, point)
     outline = middle + cells * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) @ sides
     ends = np.array([[(step, -cells), (step, cells)] for step in range(-cells, cells + 1)])
@@ -26,6 +24,18 @@ def patch(
             # As an outline, a line crosses twice at one point. Either way its ends are the last two corners.
             lines = [cut[-2:] for line in lines if len(cut := _in_front(line, other)) > 1]
     return outline, np.array(lines).reshape(-1, 2, 3)
+
+
+def nearest_crossing(plane: np.ndarray, place: np.ndarray, cell: float) -> np.ndarray:
+    """Return where two lines of a plane's grid cross. A patch centred there has a grid that never slides."""
+    axes = _grid_axes(plane[0])
+    return plane[1] + cell * np.round(axes @ (place - plane[1]) / cell) @ axes
+
+
+def _grid_axes(normal: np.ndarray) -> np.ndarray:
+    across = np.cross(np.eye(3)[np.argmin(np.abs(normal))], normal)
+    across /= np.linalg.norm(across)
+    return np.stack((across, np.cross(normal, across)))
 
 
 def _in_front(corners: np.ndarray, plane: np.ndarray) -> np.ndarray:

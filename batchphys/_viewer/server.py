@@ -10,6 +10,7 @@ from .._support.extras import require
 from .origins import guarded
 
 HOST = "127.0.0.1"
+_TITLE = "batchphys"
 _CONSOLE = threading.RLock()
 _STARTING = threading.Lock()
 
@@ -27,7 +28,11 @@ def start_server(port: int, trusted_origins: frozenset[str] = frozenset()) -> An
             """Open no public tunnel. Any page can ask for one, whether or not it shows the button."""
 
     with _quiet(), _checking_origins(trusted_origins):
-        return PrivateServer(host=HOST, port=port, label="batchphys", verbose=False)
+        server = PrivateServer(host=HOST, port=port, label=_TITLE, verbose=False)
+    # viser has no option for the tab's title. A page that plays offline keeps this message too.
+    script = require("viser._messages", "view", "The 3D view").RunJavascriptMessage
+    server._websock_server.queue_message(script(f"document.title = {_TITLE!r}"))
+    return server
 
 
 def stop_server(server: Any) -> None:

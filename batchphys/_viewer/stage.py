@@ -1,27 +1,19 @@
 """Put frames into a viser scene. The exported page and the live view both draw through this."""
 
-import math
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from .._recording.poses import is_attitude
-from .._storage.scenery import Scenery
 from . import contacts, joints, overlay
+from .backdrop import SEE_THROUGH, Floors, Globe, Landscape
 from .figures import INERTIA_BOXES, Figures
-from .framing import FIELD_OF_VIEW, RADIUS, Framing, round_down
-from .patches import patch
-from .scenery import sheets_of
-from .thinning import Focus
+from .framing import FIELD_OF_VIEW, RADIUS, Framing
 
 Frame = Mapping[str, np.ndarray]  # fields by name, "colours", and contacts.POINTS and FORCES as (M, 3)
 
 _OUT_OF_SIGHT = 1e15  # as drawn; much more would overflow in float32
-_PLANE, _GRID, _GAP = (175, 182, 192), (140, 146, 156), RADIUS / 500
-_SEE_THROUGH = (
-    0.35  # the opacity of bodies that would hide contacts or joints, and of obstacles that hide bodies
-)
 _DOT, _DOT_UNDER_SOLID = 0.07, 0.25  # in radii; the second has to show from under an opaque body
 # viser takes the colours of batched meshes as linear light, and ours are sRGB.
 _LINEAR = np.round(255 * np.linspace(0, 1, 256) ** 2.2).astype(np.uint8)
@@ -38,72 +30,28 @@ class Stage:
         self.force_scale: float | None = None
         self._collides = collides
         self._see_through: set[str] = set()  # the nodes of bodies that are
-        self.grid_cell = round_down(framing.radius / 3)
-        self.planes = np.empty((0, 2, 3))
-        self._plane_nodes: list[Any] = []
-        self._plane_folder = server.scene.add_frame("/planes", show_axes=False)
-        self.scenery: Scenery = ()
-        self.focus, self.is_thinned = Focus(framing.centre, framing.radius), False
-        self._scenery_nodes: list[Any] = []
-        self._scenery_folder = server.scene.add_frame("/scenery", show_axes=False)
+        self.floors, self.landscape = Floors(server.scene), Landscape(server.scene, framing)
+        self.globe = Globe(server.scene, framing)
         server.scene.world_axes.visible = False
         camera = server.initial_camera
-        camera.position, camera.look_at = framing.camera(framing)
+        camera.position, camera.look_at = framing.drawn(framing.best_eye()), np.zeros(3)
+        camera.up = framing.axes[:, 2]
         camera.fov, camera.near, camera.far = FIELD_OF_VIEW, RADIUS / 100, RADIUS * 3000
 
-    def draw_planes(self, planes: np.ndarray) -> None:
-        """Show the planes. Each is solid only from the front, so that the camera sees in through walls."""
-        if np.array_equal(planes, self.planes):
-            return
-        self.planes, framing = planes, self.framing
-        for node in self._plane_nodes:
-            node.remove()
-        self._plane_nodes = []
-        self._plane_folder.position = np.zeros(3)
-        cells = math.ceil(framing.radius / self.grid_cell)
-        for index, normal in enumerate(planes[:, 0]):
-            outline, lines = map(framing.drawn, patch(planes, index, framing.centre, self.grid_cell, cells))
-            if len(outline) < 3:
-                continue
-            fan = np.array([(0, corner, corner + 1) for corner in range(1, len(outline) - 1)])
-            sunk = outline - _GAP * normal  # or the grid would flicker
-            self._plane_nodes += [
-                self._scene.add_mesh_simple(
-                    f"/planes/surface {index}", sunk, fan, color=_PLANE, cast_shadow=False
-                ),
-                self._scene.add_line_segments(
-                    f"/planes/grid {index}", lines, _GRID, thickness=1, thickness_units="screen"
-                ),
-            ]
+    @property
+    def planes(self) -> np.ndarray:
+        """The normal and a point of each plane that is drawn."""
+        return self.floors.planes
 
-    def draw_scenery(self, scenery: Scenery, focus: Focus) -> None:
-        """Show terrain and obstacles from both sides. If they must be thinned, `focus` keeps most detail."""
-        if scenery == self.scenery and (focus is self.focus or not self.is_thinned):
-            return
-        sheets, self.is_thinned = sheets_of(scenery, focus)
-        self.scenery, self.focus = scenery, focus
-        for node in self._scenery_nodes:
-            node.remove()
-        self._scenery_folder.position = np.zeros(3)
-        self._scenery_nodes = [
-            self._scene.add_mesh_simple(
-                f"/scenery/{sheet.name}",
-                self.framing.drawn(sheet.vertices),
-                sheet.faces,
-                color=sheet.colour,
-                opacity=_SEE_THROUGH if sheet.hides(self.framing.watched, self.framing.best_eye()) else None,
-                flat_shading=True,
-                side="double",
-                cast_shadow=False,
-            )
-            for sheet in sheets
-        ]
+    @property
+    def grid_cell(self) -> float:
+        """The side of a square on the planes, in metres."""
+        return self.floors.cell
 
-    def recentre(self, centre: np.ndarray) -> None:
-        """Draw this point of the world in the middle from now on."""
-        for folder in (self._plane_folder, self._scenery_folder):
-            folder.position = folder.position - self.framing.drawn(centre)
-        self.framing.centre = centre
+    @property
+    def is_thinned(self) -> bool:
+        """Whether the scenery has more triangles than are drawn."""
+        return self.landscape.is_thinned
 
     def draw(
         self, figures: Figures, frame: Frame, parts: Collection[str], linkage: joints.Linkage | None
@@ -163,7 +111,7 @@ class Stage:
                     "faces": surface.faces,
                     "flat_shading": surface.faceted,
                     "lod": "off",
-                    **({"opacity": _SEE_THROUGH, "cast_shadow": False} if name in self._see_through else {}),
+                    **({"opacity": SEE_THROUGH, "cast_shadow": False} if name in self._see_through else {}),
                 },
                 batched_positions=places.astype(np.float32, order="C"),
                 batched_wxyzs=turns[:, (3, 0, 1, 2)].astype(np.float32, order="C"),
@@ -223,17 +171,16 @@ class Stage:
             )
         if len(points):
             size = radius * (_DOT if self._collides else _DOT_UNDER_SOLID)
-            style = {"point_size": size, "point_shape": "circle", "precision": "float32"}
+            style = {"point_shape": "circle", "precision": "float32"}
             self._put(
                 "/debug/contacts",
                 self._scene.add_point_cloud,
                 {"colors": overlay.COLOURS["contacts"], **style},
                 points=points.astype(np.float32, order="C"),
+                point_size=size,
             )
 
-    def _put(
-        self, name: str, add: Callable[..., Any], fixed: Mapping[str, Any], **changing: np.ndarray
-    ) -> None:
+    def _put(self, name: str, add: Callable[..., Any], fixed: Mapping[str, Any], **changing: Any) -> None:
         self._drawn.add(name)
         if name not in self._nodes:
             self._nodes[name] = add(name, **fixed, **changing)
