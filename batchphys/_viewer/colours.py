@@ -1,11 +1,13 @@
 """Colours for bodies, from the `color` argument."""
 
+import math
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .._recording.fields import Quantity, is_ragged, quantity_of
+from .._recording.fields import IMPACT_SPEEDS, Quantity, is_ragged, quantity_of
 from .._support import checks
 
 # Five samples of viridis, by Nathaniel Smith, Stefan van der Walt and Eric Firing (CC0).
@@ -24,6 +26,17 @@ _BY_KIND = np.array(
     np.uint8,
 )
 _ALIASES = {"speed": "linear_velocities", "spin": "angular_velocities", "height": "positions"}
+_KIND_NAMES = "no shape", "spheres", "boxes", "capsules", "cylinders", "cones", "meshes"
+# Contact leaves noise in these even where they should be 0. Other values may be tiny and still mean much.
+_MOTION = {*_ALIASES.values(), IMPACT_SPEEDS}
+_ROUNDINGS = 16  # values that differ by fewer units in the last place count as equal
+_NOISE_AT_REST = 1e-4, 1e-8  # in float32 and in float64
+_DIGITS = 3  # of a scale's labels, unless its ends are close
+
+
+def noise_at_rest(dtype: Any) -> float:
+    """Return the speed, spin or height, in SI units, that rounding can give to a body at rest."""
+    return _NOISE_AT_REST[np.dtype(dtype).itemsize > 4]
 
 
 class Colouring:
@@ -41,6 +54,8 @@ class Colouring:
             self.limits = (float(limits[0]), float(limits[1]))
         self.has_scale = False
         self._quantity: Quantity | None = None
+        self._dtype: np.dtype = np.dtype(float)  # of the field
+        self._kinds = np.empty(0, int)  # of the bodies that were last given their default colours
 
     def require_among(self, header: Mapping[str, Any]) -> None:
         """Raise unless a `color` that is a name can be had from the fields in a header."""
@@ -54,6 +69,8 @@ class Colouring:
 
     def measure(self, field: np.ndarray) -> np.ndarray:
         """Return one number per body from the named field: a vector gives its length."""
+        if field.dtype.kind == "f":
+            self._dtype = field.dtype
         if self.name == "height":
             return field[:, 2].astype(float)
         with np.errstate(over="ignore"):
@@ -73,24 +90,74 @@ class Colouring:
     def paint(self, values: np.ndarray | None, kinds: np.ndarray) -> np.ndarray:
         """Return bytes (n, 3) for values (n,), for RGB (n, 3), or with neither for the kinds of shape."""
         if values is None:
+            self._kinds = kinds
             return _BY_KIND[kinds]
         if values.ndim > 1:
             colours = values * 255
         else:
             low, high = self.limits or (0, 1)
-            shares = (
-                (values - low) / (high - low) if high > low else np.where(np.isfinite(values), 0.5, np.nan)
-            )
+            flat = self._is_flat(low, high)
+            shares = np.where(np.isfinite(values), 0.5, np.nan) if flat else (values - low) / (high - low)
             colours = np.stack(
                 [np.interp(shares, np.linspace(0, 1, len(RAMP)), part) for part in RAMP.T], axis=1
             )
         return np.where(np.isnan(colours), NO_VALUE, colours).round().astype(np.uint8)
+
+    def key(self) -> dict[str, list[int]]:
+        """Return the default colours that are in use, by the name of the shape."""
+        return {_KIND_NAMES[kind]: _BY_KIND[kind].tolist() for kind in np.unique(self._kinds)}
+
+    def end_labels(self) -> list[str]:
+        """Return the two ends of the scale, in digits that tell them apart, or the value that all have."""
+        if not (self.has_scale and self.limits):
+            return []
+        low, high = self.limits
+        noise = 0 if self._fixed else self._noise(low, high)
+        ends = [0.0 if abs(end) <= noise else end for end in self.limits]
+        if self._is_flat(low, high):
+            return [f"{min(ends, key=abs):.{_DIGITS}g}"]
+        shared = math.floor(math.log10(max(abs(low), abs(high)) / min(high - low, np.finfo(float).max)))
+        if ends[0] == ends[1]:
+            ends = [low, high]
+        return [f"{end:.{_DIGITS + max(shared, 0)}g}" for end in ends]
+
+    def _is_flat(self, low: float, high: float) -> bool:
+        return not self._fixed and high - low <= self._noise(low, high)
+
+    def _noise(self, low: float, high: float) -> float:
+        rounding = _ROUNDINGS * float(np.finfo(self._dtype).eps) * max(abs(low), abs(high))
+        return max(rounding, noise_at_rest(self._dtype)) if self.field in _MOTION else rounding
 
     @property
     def title(self) -> str:
         """What the scale shows, with its units."""
         known = self._quantity
         return f"{self.name} ({known.units})" if known and known.units else self.name or "value"
+
+
+def warn_if_ambiguous(color: Any, color_range: Any, count: int, shown: int) -> None:
+    """Warn the caller's caller if three numbers could be meant as a colour or as values of three bodies."""
+    if color is None or isinstance(color, str) or callable(color) or 3 not in (count, shown):
+        return
+    values = checks.real_array("color", color)
+    if values.shape != (3,):
+        return
+    as_colour = f"repeat it for each body, in shape ({count}, 3)"
+    if count != 3:
+        warnings.warn(
+            f"color is taken as one RGB colour, not as values of the 3 bodies that are drawn. Give values "
+            f"for all {count:,} bodies, whatever where= chooses. If a colour is meant, {as_colour}.",
+            stacklevel=3,
+        )
+        return
+    # Colours are written out by hand, and values are mostly computed.
+    top = 255 if isinstance(color, tuple) and np.asarray(color).dtype.kind in "iu" else 1
+    if color_range is None and isinstance(color, tuple | list) and ((values >= 0) & (values <= top)).all():
+        warnings.warn(
+            f"color is taken as values of the 3 bodies, not as one RGB colour. If a colour is meant, "
+            f"{as_colour}. If values are, pass a NumPy array or give color_range.",
+            stacklevel=3,
+        )
 
 
 def given_values(color: Any, count: int, frames: int | None = None) -> np.ndarray:

@@ -22,6 +22,7 @@ class Controls:
         server: Any,
         parts: Collection[str],
         follow: bool,
+        trails: bool,
         *,
         redraw: Callable[[], None],
         find: Callable[[], None],
@@ -34,7 +35,8 @@ class Controls:
         self.pause = gui.add_checkbox("Pause", False)
         self.follow = gui.add_checkbox("Follow", follow, hint="Keep the clicked body, or all, in the middle")
         self.hold = gui.add_checkbox("Hold still", False, hint="Let the bodies leave the picture")
-        for box in (self.follow, self.hold):
+        self.trails = gui.add_checkbox("Trails", trails, hint="Draw the paths of the bodies from now on")
+        for box in (self.follow, self.hold, self.trails):
             box.on_update(lambda _: redraw())
         gui.add_button("Find the bodies").on_click(lambda _: find())
         with gui.add_folder("Overlay"):

@@ -1,5 +1,6 @@
 """How bodies are drawn: as stretched copies of a few surfaces."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -78,6 +79,18 @@ class Figures:
         self.radii = np.zeros(len(columns))
         for group in self.copies.values():
             self.radii[group.owners] = np.maximum(self.radii[group.owners], _radii(group))
+
+    def enlarged(self, factors: np.ndarray) -> "Figures":
+        """Return the same bodies, each so many times its size."""
+        if (factors == 1).all():
+            return self
+        larger = copy.copy(self)
+        larger.radii, larger.copies = self.radii * factors, {}
+        for name, group in self.copies.items():
+            own = factors[group.owners, None]
+            offsets = None if group.offsets is None else group.offsets * own
+            larger.copies[name] = group._replace(scales=group.scales * own, offsets=offsets)
+        return larger
 
 
 def _radii(copies: Copies) -> np.ndarray:

@@ -1,7 +1,8 @@
 """The frames of a recording that a page has room for, ready to draw."""
 
+import bisect
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from .._recording.layout import BODY, FIELD, JOINTS
 from .._recording.memory import size_text
 from .._recording.ragged import RAGGED
 from .._recording.recording import Recording
-from . import contacts, joints, overlay
+from . import contacts, joints, overlay, trails
 from .colours import Colouring, given_values
 from .figures import Figures
+from .labels import MOVE_BYTES
 from .stage import Frame
 
 _POSE_BYTES, _SCALE_BYTES, _COLOUR_BYTES = 28, 12, 3
@@ -34,25 +36,29 @@ class Film:
         parts: tuple[str, ...],
         speed: float,
         budget: float,
+        labels: Mapping[int, str],
+        trail_seconds: float | None,
     ) -> None:
         self._recording, self._columns, self._colouring, self._parts = recording, columns, colouring, parts
         self._contact_field = overlay.field_of("contacts", recording._header) if "contacts" in parts else None
         self.figures = Figures(recording._tables, columns)
+        self.ids, self.labels = recording.ids[columns], labels
+        self._span = float(recording.times[-1] - recording.times[0])
+        self.trail_seconds = None if trail_seconds is None else min(trail_seconds, self._span)
         self._linkage = None
         if recording._header.get(JOINTS):
-            linkage = joints.Linkage.among(KeptJoints.of_tables(recording._tables), recording.ids[columns])
+            linkage = joints.Linkage.among(KeptJoints.of_tables(recording._tables), self.ids)
             self._linkage = linkage if (linkage.ends >= 0).any() else None
         self._values = None
         if color is not None and colouring.field is None:
             self._values = given_values(color, len(recording.ids), len(recording))
 
-        seconds = (recording.times[-1] - recording.times[0]) / speed
+        seconds = self._span / speed
         worth_showing = _spread(len(recording), math.ceil(min(seconds, 1e9) * _FRAMES_PER_SECOND - 1e-6) + 1)
         static = sum(
             12 * (len(c.surface.vertices) + len(c.surface.faces)) for c in self.figures.copies.values()
         )
-        cost = self._frame_bytes(varying_bodies=False)
-        self.chosen = self._within(budget - static, cost, worth_showing)
+        self.chosen = self._within(budget - static, self._frame_bytes(varying_bodies=False), worth_showing)
         present = recording._part("present", self.chosen, columns)
         if (present != present[:1]).any():
             self.chosen = self._within(budget - static, self._frame_bytes(varying_bodies=True), worth_showing)
@@ -112,16 +118,23 @@ class Film:
         if self._linkage is not None:
             lines = most_at_once(self._recording._tables, self._linkage.line_counts())
             size += joints.LINE_BYTES * lines + _MESSAGE_BYTES * len(joints.STYLES)
-        return max(size, 1)
+        return max(size + MOVE_BYTES * len(self.labels), 1)
 
     def _within(self, budget: float, cost: int, frames: np.ndarray) -> np.ndarray:
         least = min(len(frames), 2)
-        if budget < least * cost:
+        if budget < least * (first_cost := cost + self._trail_bytes(least)):
             raise ValueError(
                 f"max_megabytes is too small: each frame of {len(self._columns):,} bodies takes "
-                f"{size_text(cost)}, on top of their meshes. Raise it, or show fewer bodies with where="
+                f"{size_text(first_cost)}, on top of their meshes. Raise it, or show fewer bodies with where="
             )
-        return frames if len(frames) * cost <= budget else _spread(len(self._recording), int(budget // cost))
+        counts = range(len(frames) + 1)
+        most = bisect.bisect(counts, budget, key=lambda count: count * (cost + self._trail_bytes(count))) - 1
+        return frames if most == len(frames) else _spread(len(self._recording), most)
+
+    def _trail_bytes(self, frames: int) -> int:
+        if not self.trail_seconds:
+            return 0
+        return trails.frame_bytes(len(self._columns), frames * self.trail_seconds / self._span)
 
 
 def _spread(count: int, most: int) -> np.ndarray:

@@ -19,8 +19,8 @@ from .._recording.scenery import describe_bodies, describe_planes
 from .._storage.scenery import scenery_of
 from .._storage.selection import Where, select_rows
 from .._support import checks
-from . import contacts, joints, overlay
-from .colours import Colouring, given_values
+from . import blanks, contacts, joints, overlay
+from .colours import Colouring, given_values, warn_if_ambiguous
 from .figures import Figures
 from .globe import chosen_planet
 from .origins import as_origins
@@ -28,6 +28,7 @@ from .page import inline_frame
 from .picking import States
 from .screen import Screen, Sight
 from .server import HOST, start_server, stop_server
+from .trails import chosen_length
 
 _FRAME_SECONDS = 1 / 60
 _LONGEST_FRAME = 0.1  # seconds; a world too slow for real time runs in slow motion, and drops no steps
@@ -46,6 +47,9 @@ class LiveView:
         The bodies to draw, by their rows now. By default all bodies, those added later included.
     color, color_range, debug, magnify, height, planet
         As in `show`. A function is called with the world for each frame.
+    trails : bool or float
+        Draw each body's path over so many simulated seconds. True is the last 600 frames, or about 10 s of
+        watching. The page has a box for it.
     follow : bool
         Keep the median of the bodies' positions in the middle, or the body that was clicked. The page has a
         box for it. Otherwise the picture moves only when bodies would leave it.
@@ -64,6 +68,7 @@ class LiveView:
         color: Any = None,
         color_range: tuple[float, float] | None = None,
         debug: bool | str | Iterable[str] = False,
+        trails: bool | float = False,
         magnify: float | None = None,
         height: int = 500,
         follow: bool = False,
@@ -76,7 +81,8 @@ class LiveView:
         self._ids = None if where is None else bodies.ids[select_rows(bodies, where)].copy()
         self._colouring = Colouring(color, color_range)
         self._colouring.require_among(offered_by(world))
-        self._color = color
+        self._color, trail_seconds = color, chosen_length(trails)
+        warn_if_ambiguous(color, color_range, len(world), len(world if self._ids is None else self._ids))
         if not (color is None or callable(color) or isinstance(color, str)):
             self._color = (bodies.ids.copy(), given_values(color, len(world))[0].copy())
         parts, follow = overlay.chosen_parts(debug, offered_by(world)), checks.flag("follow", follow)
@@ -90,7 +96,7 @@ class LiveView:
         self._finalizer = weakref.finalize(self, stop_server, self._server)
         try:
             self._screen = Screen(
-                self._server, self._look(parts), self._colouring, magnify, follow, bool(world.collisions)
+                self._server, self._look(parts), self._colouring, magnify, follow, trail_seconds
             )
             self._stage, self._controls = self._screen.stage, self._screen.controls
             self.update()
@@ -207,6 +213,7 @@ class LiveView:
             planet=planet_of(world._simulation) if self._planet is True else self._planet or None,
             states=States(world, rows),
             fixed_dt=world.fixed_dt,
+            setting=blanks.Setting.of_world(world),
         )
 
     def _linkage_of(self, ids: np.ndarray) -> joints.Linkage | None:

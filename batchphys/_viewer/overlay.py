@@ -8,7 +8,7 @@ import numpy as np
 from .. import quaternion
 from .._recording.fields import CONTACT_POINTS, CONTACTS, is_ragged
 from .._support import checks
-from .colours import ASLEEP
+from .colours import ASLEEP, noise_at_rest
 from .framing import round_down
 
 # The field that each part needs, and the bytes that it adds to a frame for each body.
@@ -63,11 +63,16 @@ def axis_lines(attitudes: np.ndarray, radii: np.ndarray) -> dict[str, np.ndarray
     return {name: axes[:, :, index] for index, name in enumerate("xyz")}
 
 
+def moving_lengths(vectors: np.ndarray) -> np.ndarray:
+    """Return the lengths of the velocities or spins that are finite, and more than rounding noise."""
+    lengths = np.hypot.reduce(vectors.astype(float), axis=1)
+    return lengths[np.isfinite(lengths) & (lengths > noise_at_rest(vectors.dtype))]
+
+
 def line_scale(frames: Iterable[np.ndarray], radii: np.ndarray) -> float | None:
     """Return the metres of line per unit of a vector that make fast bodies' lines a few radii long."""
     fast = 0.0
     for vectors in frames:
-        lengths = np.hypot.reduce(vectors.astype(float), axis=1)
-        moving = lengths[np.isfinite(lengths) & (lengths > 1e-9)]
+        moving = moving_lengths(vectors)
         fast = max(fast, float(np.quantile(moving, 0.9)) if len(moving) else 0.0)
     return round_down(_VECTOR_LENGTH * float(np.median(radii)) / fast * 1.5) if fast else None

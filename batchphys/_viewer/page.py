@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from .._geometry.planet import Planet
-from .._recording.fields import CONTACT_POINTS, IMPACT_SPEEDS, offered_by, quantity_of
-from .._recording.layout import COLLIDES, PLANET
+from .._recording.fields import IMPACT_SPEEDS, offered_by, quantity_of
+from .._recording.layout import PLANET
 from .._recording.memory import size_text
 from .._recording.recorder import Recorder
 from .._recording.recording import Recording
@@ -22,20 +22,16 @@ from .._storage.selection import Where, select_rows
 from .._support import checks
 from .._support.replacing import replacing
 from .._world.base import WorldBase
-from . import contacts, joints, overlay
-from .colours import Colouring
+from . import blanks, caption, clock, contacts, joints, overlay
+from .colours import Colouring, warn_if_ambiguous
 from .film import Film
 from .framing import Framing
 from .globe import chosen_planet
+from .labels import Labels, chosen_texts
 from .legend import legend, scale_notes
 from .server import require_viser, start_server, stop_server
 from .stage import Stage
-
-_CAPTION = (
-    '<div id="batchphys-legend" style="position:fixed;top:10px;right:56px;text-align:right;'
-    "z-index:5;padding:2px 6px;font:12px/1.5 sans-serif;color:#333;background:#fffc;"
-    'pointer-events:none">{}</div>'
-)
+from .trails import Trails, chosen_length
 
 
 class View:
@@ -94,13 +90,15 @@ def show(
     color: Any = None,
     color_range: tuple[float, float] | None = None,
     debug: bool | str | Iterable[str] = False,
-    speed: float = 1.0,
+    labels: Any = None,
+    trails: bool | float = False,
+    speed: float | None = None,
     magnify: float | None = None,
     max_megabytes: float = 20.0,
     height: int = 500,
     planet: Planet | bool = True,
 ) -> View:
-    """Make an interactive 3D view that plays offline, with pause and a time slider.
+    """Make an interactive 3D view that plays offline, with pause, a slider and the simulated time.
 
     It needs the extra `view`.
 
@@ -120,10 +118,16 @@ def show(
         The values at the two ends of the colour scale. By default the least and the greatest.
     debug : bool, str or sequence of str
         Overlay "axes", "velocities", "spins", "asleep" and "contacts". True is all that were recorded.
-    speed : float
-        Simulated seconds per second of playing.
+    labels : bool, index, Group or dict, optional
+        Write a number above these bodies, which are chosen as by `where`; True is all that are drawn. A dict
+        such as ``{0: "Earth", swarm: "probe"}`` gives words. At most 200 bodies.
+    trails : bool or float
+        Draw each body's path over so many simulated seconds. True is from the start.
+    speed : float, optional
+        Simulated seconds per second of playing. By default 1, but a recording of more than 30 s is sped up
+        to play in 12 to 30 s.
     magnify : float, optional
-        Draw bodies this many times their size. By default 1, unless they would be too small to see.
+        Draw bodies this many times their size. By default only those too small to see are enlarged.
     max_megabytes : float
         The budget for the frames. Beyond it, they are thinned evenly, with a warning.
     height : int
@@ -138,29 +142,32 @@ def show(
     if not isinstance(source, Recording | WorldBase):
         raise TypeError(f"source must be a Recording or a World; got {type(source).__name__}")
     path = None if file is None else _path(file)
-    speed, height = checks.positive_number("speed", speed), checks.whole_number("height", height, least=1)
+    speed = None if speed is None else checks.positive_number("speed", speed)
+    height, trail_seconds = checks.whole_number("height", height, least=1), chosen_length(trails)
     magnify = None if magnify is None else checks.positive_number("magnify", magnify)
     budget = 1e6 * checks.positive_number("max_megabytes", max_megabytes)
     colouring = Colouring(color, color_range)
     planet = chosen_planet(planet)
     require_viser()
+    columns = _columns(source, where)
+    texts = chosen_texts(labels, lambda chosen: _columns(source, chosen), columns)
     if isinstance(source, Recording):
-        recording, columns, parts = source, source.columns(where), overlay.chosen_parts(debug, source._header)
+        recording, parts = source, overlay.chosen_parts(debug, source._header)
+        setting = caption.setting_of(recording)
     else:
-        columns, parts = (
-            listed(select_rows(source._simulation.bodies, where)),
-            overlay.chosen_parts(debug, offered_by(source)),
-        )
+        parts = overlay.chosen_parts(debug, offered_by(source))
         recording = _snapshot(source, colouring, parts)
+        setting = blanks.Setting.of_world(source)
     recording._require("show", "positions", "quaternions")
     colouring.require_among(recording._header)
     if not len(recording):
         raise ValueError("source must have at least one frame; the recording is empty")
 
-    film = Film(
-        recording, columns, color(source) if callable(color) else color, colouring, parts, speed, budget
-    )
-    notes = _notes(recording, film, len(columns), speed)
+    speed = speed or clock.default_speed(recording.times)
+    color = color(source) if callable(color) else color
+    warn_if_ambiguous(color, color_range, len(recording.ids), len(columns))
+    film = Film(recording, columns, color, colouring, parts, speed, budget, texts, trail_seconds)
+    notes = caption.summary_notes(recording, len(film.chosen), len(columns), speed)
     if film.over_budget:
         notes.append(f"thinned to fit {size_text(budget)}")
         warnings.warn(
@@ -169,14 +176,10 @@ def show(
             stacklevel=2,
         )
     summary = "; ".join(notes)
-    may_touch = len(recording._tables["planes"]) or recording._scenery or recording._header.get(COLLIDES)
-    if debug is True and "contacts" not in parts and may_touch:
-        notes.append("contacts were not recorded")
-    elif "contacts" in parts and overlay.field_of("contacts", recording._header) == CONTACT_POINTS:
-        notes.append('no contact forces, which need the field "contacts"')
+    notes += caption.unrecorded_notes(recording, parts, wants_all=debug is True)
     if planet is True:
         planet = PLANET in recording._header and Planet(*recording._header[PLANET])
-    page = _render(recording, film, colouring, parts, speed, magnify, notes, planet or None)
+    page = _render(recording, film, colouring, parts, speed, magnify, notes, planet or None, setting)
     view = View(page, recording.times[film.chosen], summary, height)
     if path is not None:
         view.save(path)
@@ -187,6 +190,12 @@ def _path(file: Any) -> str | os.PathLike[str]:
     if not isinstance(file, str | os.PathLike):
         raise TypeError(f"file must be a path; got {file!r}")
     return file
+
+
+def _columns(source: Any, where: Where) -> np.ndarray:
+    if isinstance(source, Recording):
+        return source.columns(where)
+    return listed(select_rows(source._simulation.bodies, where))
 
 
 def _snapshot(world: Any, colouring: Colouring, parts: tuple[str, ...]) -> Recording:
@@ -201,16 +210,6 @@ def _snapshot(world: Any, colouring: Colouring, parts: tuple[str, ...]) -> Recor
     return recording
 
 
-def _notes(recording: Recording, film: Film, count: int, speed: float) -> list[str]:
-    first, last = recording.times[[0, -1]]
-    bodies = f"{count:,} {'body' if count == 1 else 'bodies'}"
-    if len(recording) == 1:
-        return [f"{bodies} at {first:.6g} s"]
-    kept = "" if len(film.chosen) == len(recording) else f"{len(film.chosen):,} of "
-    pace = "" if speed == 1 else f" at {speed:g} times real time"
-    return [bodies, f"{first:.6g} to {last:.6g} s{pace}", f"{kept}{len(recording):,} frames"]
-
-
 def _render(
     recording: Recording,
     film: Film,
@@ -220,6 +219,7 @@ def _render(
     magnify: float | None,
     notes: list[str],
     planet: Planet | None,
+    setting: blanks.Setting,
 ) -> str:
     planes, radii = recording._tables["planes"], film.figures.radii
     sparse = slice(None, None, len(film.chosen) // 200 + 1)
@@ -232,26 +232,36 @@ def _render(
         magnify,
         planet=planet,
     )
-    pauses = np.diff(recording.times[film.chosen]) / speed
+    times = recording.times[film.chosen]
     server = start_server(0)
     try:
-        stage = Stage(server, framing, bool(recording._header.get(COLLIDES)))
+        stage = Stage(server, framing, setting.collides)
+        stage.enlarges = magnify is None
+        radii = stage.drawn_radii(film.figures)
         stage.floors.draw(planes, framing, framing.radius)
         stage.landscape.draw(recording._scenery, stage.landscape.focus, framing)
         for part in {"velocities", "spins"}.intersection(parts):
             vectors = film.fields[overlay.PARTS[part][0]][sparse]
-            stage.line_scales[part] = overlay.line_scale(vectors, radii * framing.magnify)
+            stage.line_scales[part] = overlay.line_scale(vectors, radii)
         samples = map(film.contacts_at, film.chosen)  # all, since a lone impact may be in any
         forces = (sample[contacts.FORCES] for sample in samples if contacts.FORCES in sample)
-        stage.force_scale = contacts.force_scale(forces, radii * framing.magnify)
+        stage.force_scale = contacts.force_scale(forces, radii)
         serializer = server.get_scene_serializer()
-        waits = (*pauses, pauses[-1] if len(pauses) else 0)
-        for frame, number, pause in zip(film.frames(), film.chosen, waits, strict=True):
+        labels = Labels(server.scene, film.labels)
+        trails = Trails(server.scene, film.trail_seconds) if film.trail_seconds else None
+        for frame, number, pause in zip(film.frames(), film.chosen, clock.pauses(times, speed), strict=True):
             stage.globe.draw(framing, float(recording.times[number]))
             stage.draw(film.figures, frame, parts, film.linkage_at(number))
+            labels.draw(framing, frame["positions"], radii)
+            if trails:
+                trails.extend(recording.times[number], film.ids, frame["positions"], frame["colours"])
+                trails.draw(framing)
             serializer.insert_sleep(float(pause))
         page = serializer.as_html()
     finally:
         stop_server(server)
-    start, end, rest = page.rpartition("</body>")
-    return start + _CAPTION.format(legend(notes + scale_notes(stage), stage, colouring, parts)) + end + rest
+    blank = blanks.reasons(parts, film.frames(), setting)
+    words = legend(
+        notes + scale_notes(stage) + caption.stray_notes(framing.strays), stage, colouring, parts, blank
+    )
+    return caption.captioned(page, words, clock.clock_html(times, speed))

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._geometry.planet import Planet
 from .._storage.scenery import Scenery
-from . import contacts, joints, overlay
+from . import blanks, contacts, joints, overlay
 from .colours import Colouring
 from .controls import Controls
 from .figures import Figures
@@ -20,6 +20,7 @@ from .picking import States, body_on_ray
 from .stage import Frame, Stage
 from .thinning import Focus
 from .tracking import Tracker
+from .trails import Trails
 
 _FIRST_REACH, _REACH = (
     200,
@@ -43,6 +44,7 @@ class Sight(NamedTuple):
     planet: Planet | None
     states: States
     fixed_dt: float
+    setting: blanks.Setting
 
 
 class Screen:
@@ -55,7 +57,7 @@ class Screen:
         colouring: Colouring,
         magnify: float | None,
         follow: bool,
-        collides: bool,
+        trail_seconds: float | None,
     ) -> None:
         self._server, self._sight, self._colouring, self._magnify = server, sight, colouring, magnify
         self._lock = threading.RLock()
@@ -63,10 +65,18 @@ class Screen:
         self._may_refocus_at = time.perf_counter() + _REFOCUS_SECONDS
         with self._lock:  # a page left open by an earlier view may call at once
             self.controls = Controls(
-                server, sight.parts, follow, redraw=self.redraw, find=self.find, pick=self.pick
+                server,
+                sight.parts,
+                follow,
+                trail_seconds is not None,
+                redraw=self.redraw,
+                find=self.find,
+                pick=self.pick,
             )
             self._tracker = Tracker(*self._subject(_FIRST_REACH))
-            self.stage = Stage(server, self._tracker.framing, collides)
+            self.stage = Stage(server, self._tracker.framing, sight.setting.collides)
+            self.stage.enlarges = magnify is None
+            self._trails = Trails(server.scene, trail_seconds or math.inf)
             self._mark = server.scene.add_icosphere(
                 "/chosen", color=_MARK, subdivisions=1, wireframe=True, cast_shadow=False, visible=False
             )
@@ -137,13 +147,14 @@ class Screen:
     def _draw(self, scene: Framing) -> None:
         stage, sight, framing = self.stage, self._sight, self._tracker.framing
         stage.framing = framing
-        self._scale_overlay(sight.figures.radii * framing.magnify)
+        self._scale_overlay(stage.drawn_radii(sight.figures))
         farthest = float(np.linalg.norm(scene.centre - framing.centre)) + scene.radius
         reach = _FLOOR_RADII * framing.radius
         stage.floors.draw(sight.planes, framing, max(reach, farthest) if len(scene.watched) else reach)
         stage.landscape.draw(sight.scenery, self._focus(scene), framing)
         stage.globe.draw(framing, sight.states.time)
         stage.draw(sight.figures, sight.frame, sight.parts, sight.linkage)
+        self._draw_trails(framing)
         self._draw_mark(framing)
 
     def _scale_overlay(self, radii: np.ndarray) -> None:
@@ -164,12 +175,20 @@ class Screen:
         has_left = np.linalg.norm(scene.centre - focus.centre) + scene.radius > 2 * focus.radius
         return Focus(scene.centre, scene.radius) if has_left else focus
 
+    def _draw_trails(self, framing: Framing) -> None:
+        states, frame = self._sight.states, self._sight.frame
+        if self.controls.trails.value:
+            self._trails.extend(states.time, states.ids, frame["positions"], frame["colours"])
+        else:
+            self._trails.clear()
+        self._trails.draw(framing)
+
     def _draw_mark(self, framing: Framing) -> None:
         index, sight = self._chosen(), self._sight
         place = np.full(3, np.nan) if index is None else framing.drawn(sight.frame["positions"][index])
         self._mark.visible = bool(np.isfinite(place).all())
         if self._mark.visible:
-            radius = float(sight.figures.radii[index]) * framing.scale * framing.magnify
+            radius = float(self.stage.drawn_radii(sight.figures)[index]) * framing.scale
             self._mark.position, self._mark.scale = place, max(_MARK_RADII * radius, _LEAST_MARK)
 
     def _write(self) -> None:
@@ -177,8 +196,9 @@ class Screen:
         count = len(sight.figures.radii)
         notes = [f"{count:,} {'body' if count == 1 else 'bodies'}", *scale_notes(self.stage)]
         decimals = max(math.ceil(-math.log10(sight.fixed_dt)), 0)  # enough to tell one step from the next
+        blank = blanks.reasons(sight.parts, [sight.frame], sight.setting)
         self.controls.write(
             clock=f"Simulated time: <b>{sight.states.time:,.{decimals}f} s</b>",
-            legend=legend(notes, self.stage, self._colouring, sight.parts),
+            legend=legend(notes, self.stage, self._colouring, sight.parts, blank),
             body="Click a body to see its state." if index is None else sight.states.html(index),
         )

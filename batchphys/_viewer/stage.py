@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._recording.poses import is_attitude
-from . import contacts, joints, overlay
+from . import contacts, enlarging, joints, overlay
 from .backdrop import SEE_THROUGH, Floors, Globe, Landscape
 from .figures import INERTIA_BOXES, Figures
 from .framing import FIELD_OF_VIEW, RADIUS, Framing
@@ -14,7 +14,7 @@ from .framing import FIELD_OF_VIEW, RADIUS, Framing
 Frame = Mapping[str, np.ndarray]  # fields by name, "colours", and contacts.POINTS and FORCES as (M, 3)
 
 _OUT_OF_SIGHT = 1e15  # as drawn; much more would overflow in float32
-_DOT, _DOT_UNDER_SOLID = 0.07, 0.25  # in radii; the second has to show from under an opaque body
+_DOT_IN_A_PILE, _DOT = 0.07, 0.25  # in radii; a pile has many contacts, which larger dots would merge
 # viser takes the colours of batched meshes as linear light, and ours are sRGB.
 _LINEAR = np.round(255 * np.linspace(0, 1, 256) ** 2.2).astype(np.uint8)
 
@@ -29,6 +29,7 @@ class Stage:
         self.line_scales: dict[str, float | None] = {}
         self.force_scale: float | None = None
         self._collides = collides
+        self.enlarges, self.enlargement = False, np.ones(0)  # each small body's, on top of `magnify`
         self._see_through: set[str] = set()  # the nodes of bodies that are
         self.floors, self.landscape = Floors(server.scene), Landscape(server.scene, framing)
         self.globe = Globe(server.scene, framing)
@@ -57,6 +58,8 @@ class Stage:
         self, figures: Figures, frame: Frame, parts: Collection[str], linkage: joints.Linkage | None
     ) -> None:
         """Show one frame, with these parts of the overlay. Bodies with no finite pose are left out."""
+        self.enlargement = self._enlargement(figures)
+        figures = figures.enlarged(self.enlargement)
         positions, attitudes = self.framing.drawn(frame["positions"]), frame["quaternions"]
         shown = (np.abs(positions) < _OUT_OF_SIGHT).all(axis=1) & is_attitude(attitudes)
         colours = frame["colours"]
@@ -65,7 +68,7 @@ class Stage:
                 frame["asleep"][:, None], np.array(overlay.COLOURS["asleep"], np.uint8), colours
             )
         self._drawn.clear()
-        if self._collides and "contacts" in parts:
+        if "contacts" in parts and (self._collides or len(self.planes) or self.landscape.nodes):
             see_through = set(figures.copies)
         else:  # the box that stands for a body with no shape would hide its arms
             see_through = set() if linkage is None else {INERTIA_BOXES}
@@ -84,6 +87,14 @@ class Stage:
         for name, node in self._nodes.items():
             if node.visible != (name in self._drawn):
                 node.visible = name in self._drawn
+
+    def drawn_radii(self, figures: Figures) -> np.ndarray:
+        """Return the bodies' radii as they are drawn, in metres."""
+        return figures.radii * self.framing.magnify * self._enlargement(figures)
+
+    def _enlargement(self, figures: Figures) -> np.ndarray:
+        radii = figures.radii * self.framing.magnify
+        return enlarging.factors(radii, self.framing.radius) if self.enlarges else np.ones(len(radii))
 
     @property
     def _stretch(self) -> float:
@@ -170,7 +181,7 @@ class Stage:
                 points=contacts.force_lines(points, vectors, radius).astype(np.float32),
             )
         if len(points):
-            size = radius * (_DOT if self._collides else _DOT_UNDER_SOLID)
+            size = radius * (_DOT_IN_A_PILE if self._collides else _DOT)
             style = {"point_shape": "circle", "precision": "float32"}
             self._put(
                 "/debug/contacts",
