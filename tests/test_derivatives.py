@@ -246,6 +246,13 @@ def test_how_far_the_wind_moves_a_landing_and_an_apex(make_world):
     assert np.isfinite(gradient).all()
 
 
+def test_a_crossing_just_at_the_end_of_a_step(make_world):
+    world = make_world(gravity=NO_GRAVITY, fixed_dt=0.5)
+    world.add(positions=(0, 0, 2), linear_velocities=(0, 0, -2))
+    world.add_event(bp.jit(lambda state: state.positions[:, 2]), name="landing")
+    assert_close(world.jacobian(2, "landing.times", "positions")["landing.times"]["positions"], (0, 0, 0.5))
+
+
 def test_threads_change_no_bit():
     pytest.importorskip("numba")
     found = []
