@@ -30,7 +30,7 @@ _KIND_NAMES = "no shape", "spheres", "boxes", "capsules", "cylinders", "cones", 
 # Contact leaves noise in these even where they should be 0. Other values may be tiny and still mean much.
 _MOTION = {*_ALIASES.values(), IMPACT_SPEEDS}
 _ROUNDINGS = 16  # values that differ by fewer units in the last place count as equal
-_NOISE_AT_REST = 1e-4, 1e-8  # in float32 and in float64
+_NOISE_AT_REST = 1e-5, 1e-8  # in float32 and in float64; resting boxes show up to 1e-7 and 3e-10
 _DIGITS = 3  # of a scale's labels, unless its ends are close
 
 
