@@ -13,6 +13,8 @@ from .._support import checks
 # Five samples of viridis, by Nathaniel Smith, Stefan van der Walt and Eric Firing (CC0).
 RAMP = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)])
 NO_VALUE, ASLEEP = (230, 60, 200), (130, 130, 130)
+# viser takes the colours of each copy or vertex as linear light, and ours are sRGB.
+LINEAR = np.round(255 * np.linspace(0, 1, 256) ** 2.2).astype(np.uint8)
 _BY_KIND = np.array(
     [
         (70, 130, 190),

@@ -112,7 +112,8 @@ class Screen:
         """Choose the body on a ray through the scene as it is drawn. A miss chooses none."""
         with self._lock:
             sight = self._sight
-            index = body_on_ray(origin, way, sight.figures, sight.frame, self.stage.framing)
+            figures = sight.figures.enlarged(self.stage.enlargement)
+            index = body_on_ray(origin, way, figures, sight.frame, self.stage.framing)
             self._chosen_id = None if index is None else int(sight.states.ids[index])
             self.redraw()
 

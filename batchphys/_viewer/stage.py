@@ -8,15 +8,14 @@ import numpy as np
 from .._recording.poses import is_attitude
 from . import contacts, enlarging, joints, overlay
 from .backdrop import SEE_THROUGH, Floors, Globe, Landscape
+from .colours import LINEAR
 from .figures import INERTIA_BOXES, Figures
 from .framing import FIELD_OF_VIEW, RADIUS, Framing
 
 Frame = Mapping[str, np.ndarray]  # fields by name, "colours", and contacts.POINTS and FORCES as (M, 3)
 
 _OUT_OF_SIGHT = 1e15  # as drawn; much more would overflow in float32
-_DOT_IN_A_PILE, _DOT = 0.07, 0.25  # in radii; a pile has many contacts, which larger dots would merge
-# viser takes the colours of batched meshes as linear light, and ours are sRGB.
-_LINEAR = np.round(255 * np.linspace(0, 1, 256) ** 2.2).astype(np.uint8)
+_DOT_IN_A_PILE, _DOT = 0.07, 0.18  # in radii; a pile has many contacts, which larger dots would merge
 
 
 class Stage:
@@ -127,7 +126,7 @@ class Stage:
                 batched_positions=places.astype(np.float32, order="C"),
                 batched_wxyzs=turns[:, (3, 0, 1, 2)].astype(np.float32, order="C"),
                 batched_scales=(copies.scales[chosen] * self._stretch).astype(np.float32, order="C"),
-                batched_colors=_LINEAR[colours[copies.owners[chosen]]],
+                batched_colors=LINEAR[colours[copies.owners[chosen]]],
             )
 
     def _draw_joints(self, lines: Mapping[str, np.ndarray]) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._support import checks
+from .colours import LINEAR
 from .framing import Framing
 
 _SEGMENTS = 20_000  # in all trails; a view that follows the bodies sends them again in each frame
@@ -95,7 +96,7 @@ class Trails:
         placed = (*framing.centre, framing.scale)
         for name, lines in wanted.items():
             if placed != self._placed or lines is not self._sent.get(name):
-                self._send(name, framing.drawn(lines.points), lines.colours)
+                self._send(name, framing.drawn(lines.points), LINEAR[lines.colours])
         for name in self._sent.keys() - wanted.keys():
             self._nodes[name].visible = False
         self._sent, self._placed = wanted, placed
