@@ -45,6 +45,9 @@ def played(monkeypatch):
                         value = value.astype(float) / framings[-1].scale
                         value += 0 if key == "batched_scales" else framings[-1].centre
                 nodes.setdefault(message["name"], {})[key] = value
+            if "position" in message and "text" in nodes.get(message.get("name"), ()):  # of a label
+                place = np.array(message["position"]) / framings[-1].scale + framings[-1].centre
+                nodes[message["name"]]["position"] = place
             if "visible" in message:
                 (hidden.discard if message["visible"] else hidden.add)(message["name"])
         hidden |= {name for name, node in nodes.items() if "show_axes" in node}  # mere folders

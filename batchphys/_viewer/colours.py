@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._formulas.solids import POINT
 from .._recording.fields import IMPACT_SPEEDS, Quantity, is_ragged, quantity_of
 from .._support import checks
 
@@ -28,7 +29,7 @@ _BY_KIND = np.array(
     np.uint8,
 )
 _ALIASES = {"speed": "linear_velocities", "spin": "angular_velocities", "height": "positions"}
-_KIND_NAMES = "no shape", "spheres", "boxes", "capsules", "cylinders", "cones", "meshes"
+_KIND_NAMES = "bodies with no shape", "spheres", "boxes", "capsules", "cylinders", "cones", "meshes"
 # Contact leaves noise in these even where they should be 0. Other values may be tiny and still mean much.
 _MOTION = {*_ALIASES.values(), IMPACT_SPEEDS}
 _ROUNDINGS = 16  # values that differ by fewer units in the last place count as equal
@@ -105,9 +106,12 @@ class Colouring:
             )
         return np.where(np.isnan(colours), NO_VALUE, colours).round().astype(np.uint8)
 
-    def key(self) -> dict[str, list[int]]:
+    def key(self) -> dict[str, tuple[int, ...]]:
         """Return the default colours that are in use, by the name of the shape."""
-        return {_KIND_NAMES[kind]: _BY_KIND[kind].tolist() for kind in np.unique(self._kinds)}
+        names: dict[tuple[int, ...], list[str]] = {}
+        for kind in sorted(np.unique(self._kinds), key=lambda kind: kind == POINT):
+            names.setdefault(tuple(_BY_KIND[kind].tolist()), []).append(_KIND_NAMES[kind])
+        return {" and ".join(shapes): colour for colour, shapes in names.items()}
 
     def end_labels(self) -> list[str]:
         """Return the two ends of the scale, in digits that tell them apart, or the value that all have."""

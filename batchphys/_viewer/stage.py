@@ -15,7 +15,7 @@ from .framing import FIELD_OF_VIEW, RADIUS, Framing
 Frame = Mapping[str, np.ndarray]  # fields by name, "colours", and contacts.POINTS and FORCES as (M, 3)
 
 _OUT_OF_SIGHT = 1e15  # as drawn; much more would overflow in float32
-_DOT_IN_A_PILE, _DOT = 0.07, 0.18  # in radii; a pile has many contacts, which larger dots would merge
+_DOT_IN_A_PILE, _DOT = 0.07, 0.14  # in radii; a pile has many contacts, which larger dots would merge
 
 
 class Stage:
