@@ -18,6 +18,7 @@ _PLANE, _GRID, _GAP = (175, 182, 192), (140, 146, 156), RADIUS / 500
 _PLANET, _GRATICULE = (150, 178, 200), (105, 130, 155)  # pale, so that bodies of any colour stand out
 _THIN_LINE = {"thickness": 1, "thickness_units": "screen"}
 _MOST_CELLS = 40  # each way from the middle of a plane; more would be a grey blur
+_LONGEST_LINE = 16  # cells each way; viser draws a line askew if it reaches far behind the camera
 _PRECISE_RADII = 1000  # so far from where a mesh was made, float32 still places it to a fraction of a pixel
 _FARTHEST_GROUND = 30  # radii; a planet farther off is drawn smaller and nearer, inside the far plane
 _LINED_RADII = 30  # a planet larger than this is seen from so low that its lines would be in the sky
@@ -35,11 +36,14 @@ class Floors:
 
     def draw(self, planes: np.ndarray, framing: Framing, reach: float) -> None:
         """Show them out to `reach` metres from the middle of the picture."""
-        self.planes, self.cell = planes, round_down(max(framing.radius / 3, reach / _MOST_CELLS))
-        cells = math.ceil(reach / self.cell + 0.5)
+        self.planes, self.cell = planes, round_down(framing.radius / 3)
+        cells = math.ceil(min(reach / self.cell + 0.5, _MOST_CELLS))
         middles = [nearest_crossing(plane, framing.centre, self.cell) for plane in planes]
         if (layout := (planes.tolist(), np.array(middles).tolist(), self.cell, cells)) != self._cut_for:
-            self._patches = [patch(planes, index, x, self.cell, cells) for index, x in enumerate(middles)]
+            patches = (patch(planes, index, x, self.cell, cells) for index, x in enumerate(middles))
+            self._patches = [
+                (outline, _in_pieces(lines, cells // _LONGEST_LINE + 1)) for outline, lines in patches
+            ]
             self._cut_for = layout
         shown = {index: cut for index, cut in enumerate(self._patches) if len(cut[0]) >= 3}
         for index in self.nodes.keys() - shown.keys():
@@ -61,6 +65,11 @@ class Floors:
             ),
             self._scene.add_line_segments(f"/planes/grid {index}", lines, _GRID, **_THIN_LINE),
         )
+
+
+def _in_pieces(lines: np.ndarray, count: int) -> np.ndarray:
+    points = np.linspace(lines[:, 0], lines[:, 1], count + 1)
+    return np.stack((points[:-1], points[1:]), axis=2).reshape(-1, 2, 3)
 
 
 class _Meshes:

@@ -31,6 +31,7 @@ class Controls:
         redraw, find, pick = _weakly(redraw), _weakly(find), _weakly(pick)
         gui = server.gui
         gui.configure_theme(show_share_button=False, show_logo=False, control_width="small")
+        gui.main_panel.dock_right()  # a floating panel would cover bodies at the edge of the picture
         self.panel = gui.add_html("")
         self.pause = gui.add_checkbox("Pause", False)
         self.follow = gui.add_checkbox("Follow", follow, hint="Keep the clicked body, or all, in the middle")
@@ -39,6 +40,7 @@ class Controls:
         for box in (self.follow, self.hold, self.trails):
             box.on_update(lambda _: redraw())
         gui.add_button("Find the bodies").on_click(lambda _: find())
+        self.body = gui.add_html("")  # below the boxes, which would jump as it grows
         with gui.add_folder("Overlay"):
             self._boxes = {part: gui.add_checkbox(part.capitalize(), part in parts) for part in overlay.PARTS}
         server.scene.on_click()(lambda click: pick(np.array(click.ray_origin), np.array(click.ray_direction)))
@@ -48,9 +50,10 @@ class Controls:
         """The parts of the overlay that are ticked."""
         return [part for part, box in self._boxes.items() if box.value]
 
-    def write(self, **blocks: str) -> None:
-        """Show these pieces of HTML above the boxes."""
-        self.panel.content = "".join(_BLOCK.format(name, text) for name, text in blocks.items())
+    def write(self, clock: str, legend: str, body: str) -> None:
+        """Show these pieces of HTML."""
+        self.panel.content = _BLOCK.format("clock", clock) + _BLOCK.format("legend", legend)
+        self.body.content = _BLOCK.format("body", body)
 
 
 def _weakly(method: Callable[..., None]) -> Callable[..., None]:

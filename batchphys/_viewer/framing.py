@@ -27,6 +27,7 @@ _ASPECT = 1.3  # the narrowest window that the scene is to fit in
 _TOO_SMALL, _ENLARGED = 1 / 1000, 1 / 100  # the radius of the largest body, over that of the scene
 _SAMPLE = 5000  # bodies per frame
 _MARGIN = 0.1  # radii; a body so near the box, which the sample missed, is still in the picture
+_RESOLVED = 1e-12  # of its distance from the origin; a smaller box would be lost in rounding
 _HUGE = 1e100  # metres; the square of anything larger might overflow
 _SPACE = (
     0.02  # planet radii, or 128 km over the Earth; what is higher orbits, and is shown with all the planet
@@ -44,9 +45,8 @@ def round_down(value: float) -> float:
 class Framing:
     """The box that holds nearly all the bodies, in all the frames, and ground within `plane_reach` radii.
 
-    A frame is the bodies' positions, and then any other points to hold. `strays` counts the bodies that are
-    outside the box in some frame, and `width` is the longest side of what it holds, in metres. A `close_up`
-    does not widen to hold all of the planet that the bodies orbit.
+    A frame is the bodies' positions, and then any other points to hold. `width` is the longest side of
+    what the box holds, in metres. A `close_up` does not widen to hold all the planet that the bodies orbit.
     """
 
     def __init__(
@@ -68,7 +68,7 @@ class Framing:
             sizes = np.zeros((len(points), 1))
         low, high = points.min(axis=0), points.max(axis=0)
 
-        self._largest = largest = float(radii.max()) if len(radii) else 1.0
+        largest = float(radii.max()) if len(radii) else 1.0
         reach = np.linalg.norm(high - low) / 2 + largest
         for normal, point in planes:
             foot = foot_on_plane((low + high) / 2, normal, point)
@@ -83,20 +83,32 @@ class Framing:
         low, high = np.min([low, *corners], axis=0), np.max([high, *corners], axis=0)
 
         spread = float(np.linalg.norm(high - low)) / 2
-        self._given_magnify = magnify
-        self.magnify = magnify = self._magnify_within(spread)
+        if magnify is None:
+            magnify = round_down(_ENLARGED * spread / largest) if largest < _TOO_SMALL * spread else 1.0
+        self.magnify = magnify
         self.centre = (low + high) / 2
-        self.radius = max(spread + largest * magnify, 1.6 * largest * magnify)
+        least = _RESOLVED * float(np.abs(self.centre).max())
+        self.radius = max(spread + largest * magnify, 1.6 * largest * magnify, least)
         self.scale = RADIUS / self.radius
         self.width = float(np.ptp(np.vstack((low, high, points - sizes, points + sizes)), axis=0).max())
         extents = np.abs(points - self.centre) + (sizes * magnify if len(self.watched) else largest)
-        self.half_sides = np.maximum((high - low) / 2, extents.max(axis=0))
-        self.strays = self._count_outside(frames, len(radii))
+        self.half_sides = np.maximum((high - low) / 2, extents.max(axis=0)).clip(least)
+        self._frames, self._bodies = frames, len(radii)
+
+    @property
+    def strays(self) -> int:
+        """How many of the bodies are outside the box in some frame."""
+        outside = np.zeros(self._bodies, bool)
+        for positions in self._frames:
+            offsets = np.abs(positions[: self._bodies] - self.centre)
+            far = np.flatnonzero(offsets > self.half_sides + _MARGIN * self.radius) // 3
+            outside[far[np.isfinite(offsets[far]).all(axis=1)]] = True
+        return int(outside.sum())
 
     def around(self, centre: np.ndarray, half_sides: np.ndarray, eye: np.ndarray | None = None) -> "Framing":
         """Return the same scene in another box, which just fills the picture from `eye`, as it is drawn."""
         other, radius = copy.copy(self), float(np.linalg.norm(half_sides))
-        other.centre, other.half_sides, other.magnify = centre, half_sides, self._magnify_within(radius)
+        other.centre, other.half_sides = centre, half_sides
         if eye is not None:
             distance = float(np.linalg.norm(eye))
             radius = RADIUS * other._distance(eye / distance) / distance
@@ -109,19 +121,9 @@ class Framing:
         same.radius, same.scale = other.radius, other.scale
         return same
 
-    def _magnify_within(self, radius: float) -> float:
-        if self._given_magnify is not None:
-            return self._given_magnify
-        return round_down(_ENLARGED * radius / self._largest) if self._largest < _TOO_SMALL * radius else 1.0
-
-    def _count_outside(self, frames: list[np.ndarray], bodies: int) -> int:
-        outside = np.zeros(bodies, bool)
-        for positions in frames:
-            offsets = np.abs(positions[:bodies] - self.centre)
-            outside |= (offsets > self.half_sides + _MARGIN * self.radius).any(axis=1) & np.isfinite(
-                offsets
-            ).all(axis=1)
-        return int(outside.sum())
+    def corners(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lowest and the highest corner of the box."""
+        return self.centre - self.half_sides, self.centre + self.half_sides
 
     def drawn(self, points: np.ndarray) -> np.ndarray:
         """Return points of the world as they are drawn."""
@@ -177,7 +179,7 @@ def _near_planet(
     if np.linalg.norm(high - low) > _GLOBAL * planet.radius or np.linalg.norm(middle) < planet.radius / 2:
         return np.eye(3), whole
     height = float(planet.height(middle))
-    if height > _SPACE * planet.radius:
+    if abs(height) > _SPACE * planet.radius:
         return np.eye(3), [] if close_up else whole
     axes = planet.local_axes(middle)
     return axes, [middle - height * axes[:, 2]] if abs(height) < reach else []

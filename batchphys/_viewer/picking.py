@@ -25,7 +25,7 @@ _LABELS = {
     "masses": "mass",
 }
 _FLAGS = ("asleep", "stopped")
-_DIGITS = 4  # of a vector's largest component
+_DIGITS = 6
 
 
 def body_on_ray(
@@ -83,7 +83,7 @@ class States:
 
 
 def _numbers(values: np.ndarray) -> str:
-    """Write all components to the same decimal place, so that rounding noise beside a large one reads 0."""
+    """Write a vector. Rounding noise beside a large component reads 0."""
     values = np.atleast_1d(values).astype(float)
     noise = np.abs(values[np.isfinite(values)]).max(initial=0) / 10**_DIGITS
     return ", ".join(f"{value:.{_DIGITS}g}" for value in np.where(np.abs(values) <= noise, 0, values))

@@ -11,6 +11,7 @@ import numpy as np
 from .._geometry.planet import Planet
 from .._storage.scenery import Scenery
 from . import blanks, contacts, joints, overlay
+from .caption import stray_notes
 from .colours import Colouring
 from .controls import Controls
 from .figures import Figures
@@ -22,10 +23,8 @@ from .thinning import Focus
 from .tracking import Tracker
 from .trails import Trails
 
-_FIRST_REACH, _REACH = (
-    200,
-    10,
-)  # radii; at first bodies have yet to fall, so a distant floor is in the picture
+_REACH = 10  # radii of the bodies' box; ground so near belongs in the picture
+_FIRST_REACH = 200  # at first, bodies have yet to fall
 _FLOOR_RADII = 1.5  # so that bodies at the edge of the box have floor ahead of them
 _REFOCUS_SECONDS = 3.0  # thinned scenery is megabytes, so it follows the bodies no more often than this
 _MARK, _MARK_RADII, _LEAST_MARK = (30, 30, 30), 1.25, RADIUS / 40  # the cage round the chosen body
@@ -59,7 +58,8 @@ class Screen:
         follow: bool,
         trail_seconds: float | None,
     ) -> None:
-        self._server, self._sight, self._colouring, self._magnify = server, sight, colouring, magnify
+        self._server, self._sight, self._colouring = server, sight, colouring
+        self._magnify = magnify or 1.0  # the stage enlarges small bodies smoothly, and a framing in jumps
         self._lock = threading.RLock()
         self._chosen_id: int | None = None
         self._may_refocus_at = time.perf_counter() + _REFOCUS_SECONDS
@@ -130,13 +130,16 @@ class Screen:
         if not (follows and len(scene.watched)):
             return scene, None
         finite = positions[np.isfinite(positions).all(axis=1)]
-        return scene, np.median(finite.astype(float), axis=0) if len(finite) else None
+        if not len(finite):
+            return scene, None
+        return scene, np.median(finite.astype(float), axis=0).clip(*scene.corners())
 
     def _chosen(self) -> int | None:
         return self._sight.states.index_of(self._chosen_id)
 
     def _aim(self, scene: Framing, followed: np.ndarray | None) -> None:
         tracker = self._tracker = Tracker(scene, followed)
+        self.stage.line_scales, self.stage.force_scale = {}, None  # they suited the old picture
         first = self._server.initial_camera  # that of a page that is opened or reloaded
         first.position, first.up = tracker.eye, tracker.up
         for client in self._server.get_clients().values():
@@ -196,6 +199,7 @@ class Screen:
         sight, index = self._sight, self._chosen()
         count = len(sight.figures.radii)
         notes = [f"{count:,} {'body' if count == 1 else 'bodies'}", *scale_notes(self.stage)]
+        notes += stray_notes(self.stage.framing.strays)
         decimals = max(math.ceil(-math.log10(sight.fixed_dt)), 0)  # enough to tell one step from the next
         blank = blanks.reasons(sight.parts, [sight.frame], sight.setting)
         self.controls.write(

@@ -33,30 +33,27 @@ class Tracker:
         """Move the box to hold the scene, with the point `followed` in the middle if there is one."""
         held = self.framing
         if not len(scene.watched):
-            return self.hold(scene)
+            self.hold(scene)
+            return
         # With the first size as slack, a heap that settles or a ball that bounces does not move the picture.
         slack = max(self._first_size, 2 * scene.half_sides.max())
         if followed is not None:
             needed = _half_sides_about(followed, scene)
             centre, half_sides = followed, held.half_sides.clip(needed, needed + slack / 2)
         else:
-            low, high = _corners(scene)
-            held_low, held_high = _corners(held)
+            low, high = scene.corners()
+            held_low, held_high = held.corners()
             if (low >= held_low).all() and (high <= held_high).all() and held.half_sides.max() <= slack:
-                return self.hold(scene)
+                self.hold(scene)
+                return
             if (low < held_high + slack).all() and (high > held_low - slack).all():  # else it has jumped
                 low, high = held_low.clip(low - slack, low), held_high.clip(high, high + slack)
             centre, half_sides = (low + high) / 2, (high - low) / 2
         self.framing = scene.around(centre, half_sides, self.eye)
-        return None
 
     def hold(self, scene: Framing) -> None:
         """Leave the box exactly where it is."""
         self.framing = scene.framed_as(self.framing)
-
-
-def _corners(framing: Framing) -> tuple[np.ndarray, np.ndarray]:
-    return framing.centre - framing.half_sides, framing.centre + framing.half_sides
 
 
 def _half_sides_about(middle: np.ndarray, scene: Framing) -> np.ndarray:
