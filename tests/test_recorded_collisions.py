@@ -59,6 +59,6 @@ def test_bodies_are_see_through_while_contacts_are_drawn():
     with bp.LiveView(world, debug="contacts", port=0) as view:
         nodes = view._stage._nodes
         assert nodes["/bodies/spheres"].opacity < 1 and nodes["/debug/forces"].points.shape == (1, 2, 3)
-        view._boxes["contacts"].value = False
+        view._controls._boxes["contacts"].value = False
         view.update()
         assert nodes["/bodies/spheres"].opacity is None and not nodes["/debug/forces"].visible
