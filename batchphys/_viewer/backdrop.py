@@ -146,6 +146,7 @@ class Globe(_Meshes):
         is_buried = 2 * globe.is_inside(planet, framing.watched).sum() > len(framing.watched)
         self.nodes[0].opacity = SEE_THROUGH if is_buried else None
         self.lines.visible = max(planet.radius, gap) < _LINED_RADII * framing.radius
+        self.nodes[0].receive_shadow = not self.lines.visible  # close to it, shadows show the height
         if self.lines.visible:
             half_turn = planet.spin * time / 2
             self.lines.wxyz = math.cos(half_turn), 0, 0, math.sin(half_turn)
@@ -160,7 +161,7 @@ class Globe(_Meshes):
         if (planet := framing.planet) is None:
             return
         vertices, faces = globe.surface(planet, framing.centre)
-        style = {"color": _PLANET, "cast_shadow": False, "receive_shadow": False}
+        style = {"color": _PLANET, "cast_shadow": False}
         self.nodes = [self._scene.add_mesh_simple("/planet/surface", framing.drawn(vertices), faces, **style)]
         lines = globe.graticule(planet) / planet.radius
         self.lines = self._scene.add_line_segments("/planet/lines", lines, _GRATICULE, **_THIN_LINE)

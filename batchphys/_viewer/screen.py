@@ -140,8 +140,7 @@ class Screen:
     def _aim(self, scene: Framing, followed: np.ndarray | None) -> None:
         tracker = self._tracker = Tracker(scene, followed)
         self.stage.line_scales, self.stage.force_scale = {}, None  # they suited the old picture
-        first = self._server.initial_camera  # that of a page that is opened or reloaded
-        first.position, first.up = tracker.eye, tracker.up
+        self.stage.aim(tracker.eye, tracker.up)
         for client in self._server.get_clients().values():
             with client.atomic():
                 client.camera.up_direction = tracker.up

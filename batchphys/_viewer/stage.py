@@ -33,10 +33,14 @@ class Stage:
         self.floors, self.landscape = Floors(server.scene), Landscape(server.scene, framing)
         self.globe = Globe(server.scene, framing)
         server.scene.world_axes.visible = False
-        camera = server.initial_camera
-        camera.position, camera.look_at = framing.drawn(framing.best_eye()), np.zeros(3)
-        camera.up = framing.axes[:, 2]
+        self._camera = camera = server.initial_camera
+        self.aim(framing.drawn(framing.best_eye()), framing.axes[:, 2])
         camera.fov, camera.near, camera.far = FIELD_OF_VIEW, RADIUS / 100, RADIUS * 3000
+
+    def aim(self, eye: np.ndarray, up: np.ndarray) -> None:
+        """Place the camera of a page that is opened or reloaded. The light comes from above."""
+        self._camera.position, self._camera.look_at, self._camera.up = eye, np.zeros(3), up
+        self._scene.set_up_direction(up)
 
     @property
     def planes(self) -> np.ndarray:
