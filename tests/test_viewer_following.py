@@ -62,6 +62,9 @@ class Picture:
             return False
         return (self.ground | self.bodies)[tuple(np.add(self.places, (0, margin)).T)].all()
 
+    def has_a_body_in_the_middle(self):
+        return self.bodies[tuple(np.floor_divide(self.bodies.shape, 2))]
+
     def off_centre(self):
         return np.linalg.norm(np.median(self.places, axis=0) - np.divide(self.bodies.shape, 2))
 
@@ -115,7 +118,7 @@ def test_travelling_balls_are_on_screen_after_find_follow_and_a_reload(page):  #
         tick(page, view, "follow")
         advance(view, world, 12)
         page.get_by_text("Simulated time: 6.0 s").wait_for()
-        wait_for(page, lambda picture: picture.has_bodies_on_ground() and picture.off_centre() < 25)
+        wait_for(page, lambda picture: picture.has_bodies_on_ground() and picture.has_a_body_in_the_middle())
 
         tick(page, view, "follow")
         tick(page, view, "hold")
