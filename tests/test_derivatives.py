@@ -247,10 +247,12 @@ def test_how_far_the_wind_moves_a_landing_and_an_apex(make_world):
 
 
 def test_a_crossing_just_at_the_end_of_a_step(make_world):
-    world = make_world(gravity=NO_GRAVITY, fixed_dt=0.5)
-    world.add(positions=(0, 0, 2), linear_velocities=(0, 0, -2))
+    """The search then starts on its root, and has the slope of a chord."""
+    world, speeds = make_world(method="verlet", gravity=(0, 0, -4), fixed_dt=0.5), np.arange(16.0)
+    world.add(positions=np.outer(2 + speeds, (0, 0, 1)), linear_velocities=np.outer(speeds, (0, 0, -1)))
     world.add_event(bp.jit(lambda state: state.positions[:, 2]), name="landing")
-    assert_close(world.jacobian(2, "landing.times", "positions")["landing.times"]["positions"], (0, 0, 0.5))
+    found = world.jacobian(2, "landing.times", "positions")["landing.times"]["positions"]
+    assert_close(found[:, 2], 1 / (speeds + 4))
 
 
 def test_threads_change_no_bit():
