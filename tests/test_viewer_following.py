@@ -245,6 +245,14 @@ def test_a_dropped_view_stops_its_server():
     assert not finalizer.alive
 
 
+def test_a_lone_box_is_as_wide_as_its_longest_side():
+    world = bp.World(backend="numpy")
+    world.add(shape=bp.Box((1, 3, 2)))
+    assert "; 3 m across" in bp.show(world).html
+    with bp.LiveView(world, port=0) as view:
+        assert view._screen.stage.framing.width == pytest.approx(3)
+
+
 def test_the_width_is_the_longest_side_and_strays_are_counted(rng):
     places = rng.uniform(-1, 1, (60, 3))
     places[:4] = (-9, -5, 0), (-9, 5, 0), (9, 5, 0), (9, -5, 0)

@@ -80,6 +80,16 @@ class Figures:
         for group in self.copies.values():
             self.radii[group.owners] = np.maximum(self.radii[group.owners], _radii(group))
 
+    def outline(self, bodies: np.ndarray, positions: np.ndarray, attitudes: np.ndarray) -> np.ndarray:
+        """Return the vertices of a few bodies, (M, 3), given the poses of all."""
+        found = [np.empty((0, 3))]
+        for group in self.copies.values():
+            if len(chosen := np.flatnonzero(np.isin(group.owners, bodies))):
+                places, turns = group.posed(chosen, positions, attitudes, 1.0)
+                own = group.surface.vertices * group.scales[chosen, None]
+                found.append((places[:, None] + quaternion.rotate(turns[:, None], own)).reshape(-1, 3))
+        return np.concatenate(found)
+
     def enlarged(self, factors: np.ndarray) -> "Figures":
         """Return the same bodies, each so many times its size."""
         if (factors == 1).all():

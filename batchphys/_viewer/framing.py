@@ -11,6 +11,7 @@ from .._geometry.planet import Planet
 from .._geometry.terrain import Terrain
 from .._storage.scenery import Scenery
 from . import globe
+from .figures import Figures
 
 RADIUS = 3.0  # of the scene as it is drawn
 FIELD_OF_VIEW = math.radians(35)  # from top to bottom
@@ -93,7 +94,18 @@ class Framing:
         self.width = float(np.ptp(np.vstack((low, high, points - sizes, points + sizes)), axis=0).max())
         extents = np.abs(points - self.centre) + (sizes * magnify if len(self.watched) else largest)
         self.half_sides = np.maximum((high - low) / 2, extents.max(axis=0)).clip(least)
-        self._frames, self._bodies = frames, len(radii)
+        self._frames, self._bodies, self._held = frames, len(radii), (low, high)
+
+    def measure(self, figures: Figures, poses: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+        """Take the `width` from the outermost bodies as they stand, and not from the balls round them."""
+        ends, radii = list(self._held), figures.radii[:, None]
+        for positions, attitudes in poses:
+            inside = (np.abs(positions - self.centre) <= self.half_sides).all(axis=1)
+            if len(bodies := np.flatnonzero(inside & np.isfinite(attitudes.sum(axis=1)))):
+                reaches = np.hstack((positions[bodies], -positions[bodies])) + radii[bodies]
+                outline = figures.outline(bodies[reaches.argmax(axis=0)], positions, attitudes)
+                ends += outline.min(axis=0), outline.max(axis=0)
+        self.width = float(np.ptp(ends, axis=0).max()) or self.width
 
     @property
     def strays(self) -> int:

@@ -232,6 +232,10 @@ def _render(
         magnify,
         planet=planet,
     )
+    if not len(planes):  # or else the caption gives the grid
+        framing.measure(
+            film.figures, ((film.fields["positions"][x], film.fields["quaternions"][x]) for x in framed)
+        )
     times = recording.times[film.chosen]
     server = start_server(0)
     try:

@@ -127,6 +127,8 @@ class Screen:
         scene = Framing(
             [points], radii, sight.planes, sight.scenery, self._magnify, reach, sight.planet, follows
         )
+        if not len(sight.planes):  # or else the caption gives the grid
+            scene.measure(sight.figures, [(sight.frame["positions"], sight.frame["quaternions"])])
         if not (follows and len(scene.watched)):
             return scene, None
         finite = positions[np.isfinite(positions).all(axis=1)]
