@@ -82,6 +82,7 @@ def test_a_ball_bounces_as_its_closed_form_however_many_times_in_a_step(
     assert_array_equal(world.events["apex"].times, 0)  # no action has cleared it
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "dtype", "level"),
     [

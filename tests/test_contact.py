@@ -234,6 +234,7 @@ def test_rolling_and_spinning_friction_give_constant_torques(make_world):
     assert_close(world.linear_velocities[2], (0.3, 0.4, 0), atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "dtype", "depth"),
     [("euler", "float64", 1e-12), ("verlet", "float64", 1e-12), ("rk4", "float32", 1e-5)],
@@ -257,6 +258,7 @@ def test_a_body_inside_a_plane_comes_out_without_being_launched(make_world, rng)
     assert_close(state_of(world)[:, 7:], (1, 0, 0, 0, 0, 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("friction", [0, 0.5, 2])
 def test_bouncing_gains_no_energy(make_world, method, rng, friction):
     world = make_world(method=method)
@@ -340,6 +342,7 @@ def test_away_from_a_plane_no_bit_changes(make_plain_world, method, rng):
     assert_array_equal(state_of(free), state_of(fenced))
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_threads_row_order_or_other_shapes(make_plain_world, rng):
     def run(rows, threads, others):
         world = make_plain_world(threads=threads)

@@ -52,6 +52,7 @@ def test_a_wall_takes_the_blow_of_a_ball_that_slides_into_it(method):
     assert_close(world.contacts().forces, [(0, 0, G), (300, 0, 0)], 0.1)
 
 
+@pytest.mark.slow
 def test_forces_add_up_through_impacts(method, dtype, rng):
     world = bp.World(method=method, backend="numpy", dtype=dtype, fixed_dt=1 / 120)
     world.add_plane(restitution=0.5, rolling_friction=0.002)

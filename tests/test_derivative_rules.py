@@ -133,6 +133,7 @@ def test_slopes_at_zero_and_beside_an_untaken_nan(make_world):
         assert_close(gradients[name].ravel(), expected @ weights[1, 0], 1e-6)
 
 
+@pytest.mark.slow
 def test_the_same_in_jax():
     jax = pytest.importorskip("jax")
     world = world_with(lambda **options: bp.World(backend="numpy", **options), at_special_values, 28)

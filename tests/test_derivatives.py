@@ -48,6 +48,7 @@ def differences(method, at_rest):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("at_rest", [False, True], ids=["moving", "at rest"])
 def test_both_modes_match_central_differences(make_world, method, at_rest):
     (world, inputs), expected = busy_world(make_world, method, at_rest), differences(method, at_rest)

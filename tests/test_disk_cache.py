@@ -12,6 +12,8 @@ import pytest
 
 import batchphys as bp
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("numba")
 
 # It prints a result of a kernel and one of a compiled edit, and then what had to be compiled.

@@ -64,6 +64,7 @@ def as_a_reader(backend, tmp_path, monkeypatch):
     assert bp.World().backend == backend
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, as_a_reader):
     run_examples(page)

@@ -247,6 +247,7 @@ def test_removing_an_event(sinkers):
         _ = hit.times
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "restitution"), [("euler", 0), ("euler", 0.6), ("verlet", 0), ("rk4", 0.6)]
 )
@@ -268,6 +269,7 @@ def test_an_event_at_or_near_a_plane_has_the_state_of_arrival(make_world, method
         assert_close(event.angular_velocities, 0)
 
 
+@pytest.mark.slow
 def test_a_bounce_is_still_a_crossing_of_the_velocity(make_world, method):
     world = make_world(method=method)
     world.add_plane(restitution=0.6)
@@ -277,6 +279,7 @@ def test_a_bounce_is_still_a_crossing_of_the_velocity(make_world, method):
     assert_close(rebound.times, np.sqrt(2 / 9.81), world.fixed_dt)
 
 
+@pytest.mark.slow
 @each_contact_step_in_each_dtype
 def test_the_noise_of_rest_is_no_crossing(make_world, method, dtype, rng):
     world = make_world(method=method, dtype=dtype)
@@ -320,6 +323,7 @@ def test_a_slow_body_restarted_far_from_the_origin_goes_on(make_world, direction
     assert not world.stopped.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("direction", [0, -1])
 def test_a_ball_bounced_by_an_event_stays_above_the_floor(make_world, method, direction):
     world = make_world(method=method)
@@ -344,6 +348,7 @@ def test_run_until_stopped_counts_a_body_that_blows_up_as_done(make_world):
     assert_close([world.time, landing.times[1]], 10, 0.21)
 
 
+@pytest.mark.slow
 def test_slow_rolling_is_not_taken_for_noise(make_world, dtype):
     world = make_world(dtype=dtype)
     world.add_plane()

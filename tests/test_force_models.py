@@ -57,6 +57,7 @@ def test_a_model_follows_the_number_of_bodies(make_world):
     assert world.linear_velocities[:, 0].tolist() == [1] * 300
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("error", "with_event"),
     [(ValueError("no table"), False), (KeyError(3), True), (KeyboardInterrupt(), True)],

@@ -168,6 +168,7 @@ def flown(method, dtype, shape, marked, acts):
     return [*(np.array(getattr(world, name)) for name in names), *world.state.values(), event.times]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -149,6 +149,7 @@ def everything(world):
     return saved["header"], names, {key: array.tobytes() for key, array in arrays.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EDITS)
 def test_an_edit_is_all_or_nothing(make_world, name):
     copy_from_another.source = make_world()
@@ -156,6 +157,7 @@ def test_an_edit_is_all_or_nothing(make_world, name):
     assert_all_or_nothing(EDITS[name], lambda: build(make_world), 0 if name in NEW_KERNELS else 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", JOINT_EDITS)
 def test_an_edit_of_joints_is_all_or_nothing(make_world, name):
     world = build_jointed(make_world)

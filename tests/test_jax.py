@@ -37,6 +37,7 @@ def assert_follows(world, steps, atol, names=STATE):
     return state
 
 
+@pytest.mark.slow
 def test_its_gradient_is_that_of_vjp_moving_and_at_rest(method):
     world, inputs = busy_world(make_world, method)
     world.set(inertias=world.inertias)  # in JAX they do not follow the masses
@@ -65,6 +66,7 @@ def test_its_gradient_is_that_of_vjp_moving_and_at_rest(method):
         world.set(masses=1, wind=0, linear_damping=0, angular_damping=0, gravity_scale=1)
 
 
+@pytest.mark.slow
 def test_events_have_the_same_derivatives_under_vmap():
     world = make_world(fixed_dt=0.1)
     world.add_state("wind", (2.0, -1.0, 0.0))
@@ -86,6 +88,7 @@ def test_events_have_the_same_derivatives_under_vmap():
         assert_close(found[name], gradient, 1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "shape"), [("euler", bp.Box((0.3, 0.4, 0.5))), ("verlet", bp.Sphere(0.2))]
 )
@@ -111,6 +114,7 @@ def test_a_static_body_spoils_no_gradient():
     assert_close(found["inertias"], 0)
 
 
+@pytest.mark.slow
 def test_actions_and_error_control(rng):
     world = make_world(method=bp.Adaptive(1e-6, 1e-6), fixed_dt=0.5)
     world.add(**tumbling(rng, 3) | {"positions": (0, 0, 1)})

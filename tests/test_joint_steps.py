@@ -65,6 +65,7 @@ def height(state):
     return state.positions[:, 2] - 0.52
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "mark", "ground", "options"),
     [

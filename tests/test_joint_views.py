@@ -242,6 +242,7 @@ def test_drift_says_that_joined_bodies_trade_energy():
     assert not notes(where=[2])
 
 
+@pytest.mark.slow
 def test_the_page_shows_a_long_cable_whole_until_it_is_removed(page, tmp_path):  # noqa: F811
     from PIL import Image
 

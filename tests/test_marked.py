@@ -74,6 +74,7 @@ def results(world):
     return np.nan_to_num(np.hstack(parts), nan=-99)
 
 
+@pytest.mark.slow
 def test_marking_changes_only_the_rounding(make_world, method, dtype):
     worlds = [
         fleet(make_world, marks, method=method, dtype=dtype) for marks in ((bp.jit,) * 5, (unmarked,) * 5)
@@ -94,6 +95,7 @@ def test_marked_and_unmarked_functions_mix_in_any_order(make_world, alone):
     assert_close(*map(results, worlds))
 
 
+@pytest.mark.slow
 def test_with_planes_sleep_locks_and_static_bodies(make_world, method):
     worlds = [
         fleet(make_world, marks, method=method, sleeping=True) for marks in ((bp.jit,) * 5, (unmarked,) * 5)

@@ -51,6 +51,7 @@ EDITS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EDITS)
 def test_bodies_keep_their_meshes_and_no_others_are_saved(slabs, name):
     edit, heights = EDITS[name]

@@ -107,6 +107,7 @@ def families():
     return {name: touching_pairs(rng, 4, *options) for name, options in FAMILIES.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_gaps_normals_and_points_near_contact(backend, dtype, families, family):
     trials = [

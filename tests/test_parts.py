@@ -21,6 +21,7 @@ def stepped(world, steps):
     return world
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["euler", "rk4"])
 def test_parts_stepped_apart_equal_the_whole(backend, method):
     whole = rich_world(backend=backend, method=method)
@@ -40,6 +41,7 @@ def test_a_spring_across_parts_is_refused():
         rich_world().split([4])
 
 
+@pytest.mark.slow
 def test_worlds_built_apart_merge_with_their_own_meshes_loads_and_parameters(make_world):
     worlds = [make_world() for _ in range(3)]
     for size, world in enumerate(worlds, start=1):
@@ -122,6 +124,7 @@ def client():
         yield client
 
 
+@pytest.mark.slow
 def test_run_parts_equals_the_unsplit_run(backend, executor):
     world = rich_world(backend=backend)
     assert_same_world(bp.run_parts(world, 4, executor, parts=[6, 12]), stepped(world, 4))

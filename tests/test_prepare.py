@@ -34,6 +34,7 @@ def play(world):
     return state_of(world), world.asleep, world.contact_forces, world.motion_states(), world.contact_points()
 
 
+@pytest.mark.slow
 def test_nothing_compiles_later_and_the_bits_are_the_same(backend):
     plain = bp.World(backend=backend)
     plain.add(**tumbling(np.random.default_rng(0), 3000 if backend == "numba" else 30))

@@ -11,6 +11,8 @@ from scipy.spatial.transform import Rotation
 
 import batchphys as bp
 
+pytestmark = pytest.mark.slow
+
 G, UP = 9.81, np.array([0.0, 0, 1])
 
 

@@ -37,6 +37,7 @@ def saved(tmp_path):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "dtype"), [("euler", "float64"), ("verlet", "float32"), ("rk4", "float64")]
 )

@@ -11,6 +11,8 @@ from scipy.spatial.transform import Rotation
 
 import batchphys as bp
 
+pytestmark = pytest.mark.slow
+
 trimesh = pytest.importorskip("trimesh")
 
 G, H = 9.81, 1 / 60

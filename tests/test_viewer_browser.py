@@ -109,6 +109,7 @@ def test_the_exported_page_plays_pauses_and_seeks_offline(page, world, tmp_path)
     assert not page.errors
 
 
+@pytest.mark.slow
 def test_the_live_view_follows_the_world_and_obeys_its_controls(page, world):
     with bp.LiveView(world, color=COLOURS, port=0) as view:
         page.goto(view.url)
@@ -143,6 +144,7 @@ def notebook(tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_another_page_can_frame_the_live_view_but_not_connect_to_it(page, world, notebook, tmp_path):
     import viser
 

@@ -103,6 +103,7 @@ def find(tab):
     tab.get_by_role("button", name="Find the bodies").dispatch_event("click")
 
 
+@pytest.mark.slow
 def test_travelling_balls_are_on_screen_after_find_follow_and_a_reload(page):  # noqa: F811
     world = gliding(bp.Sphere(0.1), [(x, y, 0.11) for x in (-1, 0, 1) for y in (-1, 0, 1)], (5, 0, 0))
     with bp.LiveView(world, color=RED, port=0) as view:
@@ -128,6 +129,7 @@ def test_travelling_balls_are_on_screen_after_find_follow_and_a_reload(page):  #
     assert not page.errors
 
 
+@pytest.mark.slow
 def test_spreading_dice_stay_on_the_floor_and_one_can_be_clicked_and_followed(page):  # noqa: F811
     ways = np.array([(np.cos(angle), np.sin(angle), 0) for angle in np.linspace(0, 6, 20)])
     world = gliding(bp.Box(0.016), 0.05 * ways + (0, 0, 0.02), 0.2 * ways + (1, 0, 0))
@@ -151,6 +153,7 @@ def test_spreading_dice_stay_on_the_floor_and_one_can_be_clicked_and_followed(pa
     assert not page.errors
 
 
+@pytest.mark.slow
 def test_satellites_that_start_at_one_point_are_seen_round_the_earth(page):  # noqa: F811
     def shows_an_arc_and_a_planet(picture):
         return (

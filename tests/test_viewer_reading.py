@@ -267,6 +267,7 @@ def test_a_recording_is_blank_only_if_every_frame_is():
     )
 
 
+@pytest.mark.slow
 def test_a_browser_shows_the_time_of_the_frame_and_a_contact_under_a_ball(page, tmp_path):  # noqa: F811
     from PIL import Image
     from playwright.sync_api import expect
