@@ -1,6 +1,7 @@
 """`World.contacts` on planes, against statics and the balance of momentum."""
 
 import numpy as np
+import pytest
 from helpers import assert_close
 
 import batchphys as bp
