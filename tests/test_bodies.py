@@ -1,12 +1,18 @@
 """`add`, `set` and `remove`, handles, and the live arrays."""
 
-import gc
-import sys
-import tracemalloc
-
 import numpy as np
 import pytest
-from helpers import NO_GRAVITY, STATE, assert_close, refused, state_of, tilted_tensors, tumbling, turn
+from helpers import (
+    NO_GRAVITY,
+    STATE,
+    assert_close,
+    refused,
+    run_python,
+    state_of,
+    tilted_tensors,
+    tumbling,
+    turn,
+)
 from numpy.testing import assert_array_equal
 from scipy.spatial.transform import Rotation
 
@@ -241,26 +247,30 @@ def test_adding_one_at_a_time_copies_each_body_a_few_times_only():
     assert copied < 4 * len(world)
 
 
-def test_stepping_does_not_grow_memory(make_world):
-    world = make_world()
-    world.add(count=100)
+def test_stepping_does_not_grow_memory(backend):
+    """It has a process of its own, since the test runner's other threads allocate too."""
+    code = f"""
+        import gc, sys, tracemalloc
+        import batchphys as bp
 
-    def memory_after(frames):
-        for frame in range(frames):
-            world.apply_force((1, 0, 0))
-            world.step_simulation(0.01 + frame * 1e-6, 0)
-            world.motion_states()
-        gc.collect()  # the interpreter's free lists and its cache of attribute names take long to fill
-        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
-        return tracemalloc.get_traced_memory()[0]
+        world = bp.World(backend={backend!r})
+        world.add(count=100)
 
-    memory_after(2)
-    tracemalloc.start()
-    try:
+        def memory_after(frames):
+            for frame in range(frames):
+                world.apply_force((1, 0, 0))
+                world.step_simulation(0.01 + frame * 1e-6, 0)
+                world.motion_states()
+            gc.collect()  # the interpreter's free lists and its cache of attribute names take long to fill
+            (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+            return tracemalloc.get_traced_memory()[0]
+
+        memory_after(2)
+        tracemalloc.start()
         before = memory_after(10)
-        assert memory_after(200) - before < 200 * 8  # less than a pointer for each frame
-    finally:
-        tracemalloc.stop()
+        print(memory_after(200) - before)
+    """
+    assert int(run_python(code)) < 200 * 8  # less than a pointer for each frame
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
