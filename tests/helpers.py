@@ -1,4 +1,6 @@
 import contextlib
+import io
+import json
 import subprocess
 import sys
 import textwrap
@@ -19,6 +21,15 @@ each_contact_step_in_each_dtype = pytest.mark.parametrize(
     ("method", "dtype"),
     [("euler", "float64"), ("euler", "float32"), ("verlet", "float32"), ("rk4", "float64")],
 )
+
+
+def archive_of(world):
+    """The header and the arrays of its file."""
+    file = io.BytesIO()
+    world.save(file)
+    file.seek(0)
+    arrays = dict(np.load(file))
+    return json.loads(arrays.pop("header").tobytes()), arrays
 
 
 def tumbling(rng, count):

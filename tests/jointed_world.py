@@ -1,8 +1,5 @@
 """One scene with every kind of joint, so that the tests of edits and of files share its kernels."""
 
-import io
-import json
-
 import numpy as np
 
 import batchphys as bp
@@ -48,15 +45,6 @@ def rigs(backend="numpy", **options):
     world.add_joint(bp.Slider(carts, axis=(1, 0, 1), limits=(-0.02, 1)), name="rails")
     world.add_joint(bp.Weld(weights, wheels, break_force=(np.inf, 1, np.inf)), name="fuses")
     return world
-
-
-def archive_of(world):
-    """The header and the arrays of its file."""
-    file = io.BytesIO()
-    world.save(file)
-    file.seek(0)
-    arrays = dict(np.load(file))
-    return json.loads(arrays.pop("header").tobytes()), arrays
 
 
 def readings_of(world):

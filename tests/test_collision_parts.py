@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import DATA, state_of
+from helpers import DATA, archive_of, state_of
 from numpy.testing import assert_array_equal
 
 import batchphys as bp
@@ -33,14 +33,6 @@ def stepped(world, steps=8):
     world = world.copy()
     world.step(steps)
     return world
-
-
-def archive_of(world):
-    file = io.BytesIO()
-    world.save(file)
-    file.seek(0)
-    arrays = dict(np.load(file))
-    return json.loads(arrays.pop("header").tobytes()), arrays
 
 
 def loaded(header, arrays):

@@ -5,8 +5,8 @@ import functools
 
 import numpy as np
 import pytest
-from helpers import assert_close, state_of, turn
-from jointed_world import KINDS, archive_of, readings_of, rigs
+from helpers import archive_of, assert_close, state_of, turn
+from jointed_world import KINDS, readings_of, rigs
 from numpy.testing import assert_array_equal, assert_equal
 
 import batchphys as bp

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import DATA, assert_close, state_of
-from jointed_world import KINDS, archive_of, readings_of, rigs
+from helpers import DATA, archive_of, assert_close, state_of
+from jointed_world import KINDS, readings_of, rigs
 from numpy.testing import assert_array_equal, assert_equal
 
 import batchphys as bp
