@@ -14,6 +14,7 @@ from . import globe
 from .figures import Figures
 
 RADIUS = 3.0  # of the scene as it is drawn
+OUT_OF_SIGHT = 1e15  # as drawn; much more would overflow in float32
 FIELD_OF_VIEW = math.radians(35)  # from top to bottom
 # From the scene to the camera, in the order of preference. Later ones are for when terrain is in the way.
 _BACKS = [

@@ -10,11 +10,10 @@ from . import contacts, enlarging, joints, overlay
 from .backdrop import SEE_THROUGH, Floors, Globe, Landscape
 from .colours import LINEAR
 from .figures import INERTIA_BOXES, Figures
-from .framing import FIELD_OF_VIEW, RADIUS, Framing
+from .framing import FIELD_OF_VIEW, OUT_OF_SIGHT, RADIUS, Framing
 
 Frame = Mapping[str, np.ndarray]  # fields by name, "colours", and contacts.POINTS and FORCES as (M, 3)
 
-_OUT_OF_SIGHT = 1e15  # as drawn; much more would overflow in float32
 _DOT_IN_A_PILE, _DOT = 0.07, 0.14  # in radii; a pile has many contacts, which larger dots would merge
 
 
@@ -64,7 +63,7 @@ class Stage:
         self.enlargement = self._enlargement(figures)
         figures = figures.enlarged(self.enlargement)
         positions, attitudes = self.framing.drawn(frame["positions"]), frame["quaternions"]
-        shown = (np.abs(positions) < _OUT_OF_SIGHT).all(axis=1) & is_attitude(attitudes)
+        shown = (np.abs(positions) < OUT_OF_SIGHT).all(axis=1) & is_attitude(attitudes)
         colours = frame["colours"]
         if "asleep" in parts:
             colours = np.where(
@@ -136,7 +135,7 @@ class Stage:
     def _draw_joints(self, lines: Mapping[str, np.ndarray]) -> None:
         for name, (colour, pixels) in joints.STYLES.items():
             points = self.framing.drawn(lines[name])
-            points = points[(np.abs(points) < _OUT_OF_SIGHT).all(axis=(1, 2))]
+            points = points[(np.abs(points) < OUT_OF_SIGHT).all(axis=(1, 2))]
             if len(points):
                 self._put(
                     f"/joints/{name}",
@@ -162,7 +161,7 @@ class Stage:
                     vectors = frame[overlay.PARTS[part][0]][shown].astype(float) * (
                         scale * self.framing.scale
                     )
-                lines[part] = np.where(np.abs(vectors) < _OUT_OF_SIGHT, vectors, 0)
+                lines[part] = np.where(np.abs(vectors) < OUT_OF_SIGHT, vectors, 0)
         for name, vectors in lines.items() if shown.any() else ():
             self._put(
                 f"/debug/{'axes/' if name in 'xyz' else ''}{name}",
@@ -173,7 +172,7 @@ class Stage:
 
     def _draw_contacts(self, frame: Frame, radius: float) -> None:
         points = self.framing.drawn(frame[contacts.POINTS])
-        shown = (np.abs(points) < _OUT_OF_SIGHT).all(axis=1)
+        shown = (np.abs(points) < OUT_OF_SIGHT).all(axis=1)
         points = points[shown]
         if len(points) and self.force_scale and contacts.FORCES in frame:
             vectors = frame[contacts.FORCES][shown].astype(float) * (self.force_scale * self.framing.scale)

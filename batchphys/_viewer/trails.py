@@ -8,14 +8,13 @@ import numpy as np
 
 from .._support import checks
 from .colours import LINEAR
-from .framing import Framing
+from .framing import OUT_OF_SIGHT, Framing
 
 _SEGMENTS = 20_000  # in all trails; a view that follows the bodies sends them again in each frame
 _FEWEST_SAMPLES, _MOST_SAMPLES = 16, 480  # in one trail
 _RUN = 8  # samples in a node. Only the newest node changes, so a frame does not hold whole trails.
 _SEGMENT_BYTES, _MESSAGE_BYTES = 30, 300
 _RECENT_FRAMES = 600  # the length of a live trail that is given none: 10 s of watching, at any speed
-_OUT_OF_SIGHT = 1e15  # as drawn; much more would overflow in float32
 _PIXELS = 1.5
 
 
@@ -114,7 +113,7 @@ class Trails:
         return (run.samples + 1) * (clock - run.end) > self._length / _RUN
 
     def _send(self, name: str, points: np.ndarray, colours: np.ndarray) -> None:
-        points = np.clip(points, -_OUT_OF_SIGHT, _OUT_OF_SIGHT).astype(np.float32)
+        points = np.clip(points, -OUT_OF_SIGHT, OUT_OF_SIGHT).astype(np.float32)
         if node := self._nodes.get(name):
             node.points, node.colors = points, colours
             if not node.visible:
