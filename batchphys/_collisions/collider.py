@@ -93,9 +93,11 @@ class Collider:
 
     def prepare(self, later_shapes: bool) -> None:
         """Compile for the shapes that are there, or for all."""
-        if self._simulation.backend == "numba" and not self.finder:
+        if self._simulation.backend != "numba":
+            return
+        if not self.finder:
             self._solver.schedule(False, False, False)
-        elif self._simulation.backend == "numba" and self.finder:
+        else:
             self.finder.prepare(later_shapes)
             parts = self._scene.parts
             moves = ~self._simulation.bodies.read("static")[parts.rows[: parts.of_bodies]]
@@ -112,7 +114,8 @@ class Collider:
             dynamic = ~(read("anchored") | read("stopped"))
             if (ready & dynamic & ~read("asleep")).any():
                 ready = ready | read("asleep")
-                ready[driven_rows(self._simulation.joints)] = False
+                if self.linkage:
+                    ready[driven_rows(self._simulation.joints)] = False
                 self._flags.may_rest[:] = islands.may_rest(self._graph(self._books()), dynamic, ready)
 
     def collide(self) -> None:
@@ -133,20 +136,13 @@ class Collider:
             books = self._solve_with_contacts(self.finder, books)
         else:
             self._solver.run_joints()
-            self._include_links()
+            if self.linkage:
+                flags.solved[:] = flags.live  # which only jointed bodies are
         if self.linkage:
             self.linkage.propose()
         self._last_live = flags.live.tobytes()
         self._simulation.ledger.propose(books)
         self._proposed = books
-
-    def _include_links(self) -> None:
-        """Count the jointed bodies that move as solved, beside those in a contact."""
-        flags = self._flags
-        if self.linkage and self.finder:
-            flags.solved[:] |= self.linkage.jointed & flags.live
-        elif self.linkage:
-            flags.solved[:] = flags.live  # which no other body is
 
     def _solve_with_contacts(self, finder: Finder, books: Books) -> Books:
         flags, sleeps, tries = self._flags, bool(self._simulation.sleep), 0
@@ -161,7 +157,8 @@ class Collider:
             if not len(strays):
                 break
             self._courses.leeway[strays] = 2 * distances
-        self._include_links()
+        if self.linkage:
+            flags.solved[:] |= self.linkage.jointed & flags.live
         if finder.facets:
             finder.facets.guard(flags.solved)
         return books._replace(active=book)

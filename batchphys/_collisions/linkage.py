@@ -72,11 +72,9 @@ class Linkage:
         listed[:, 0] = JOINTS
         self.ranges = np.vstack((listed, (LINKED, 0, 0, count)), dtype=np.int64)
 
-    def over_joints(self, formula: Callable[..., None], backwards: bool = False) -> Pass:
+    def over_joints(self, formula: Callable[..., None]) -> Pass:
         """Return a pass over each colour in turn."""
-        return Pass(
-            JOINTS, {form: kernels.get(formula, form) for form, kernels in self._of_form.items()}, backwards
-        )
+        return Pass(JOINTS, {form: kernels.get(formula, form) for form, kernels in self._of_form.items()})
 
     def over_links(self, formula: Callable[..., None], *options: Hashable) -> Pass:
         """Return one over the jointed bodies."""
