@@ -20,7 +20,8 @@ from .vector_loop import VectorLoop
 _WORK_PER_THREAD = 850_000  # operations times bytes per number; about 5 microseconds
 # Two AVX2 vectors hide each other's latency. More run out of registers, and skip fewer branches.
 _VECTOR_BYTES = 64
-_VECTOR_BYTES_WITH_RECORDS = 32  # two bodies in each lane leave no registers for a second vector
+# Without AVX-512, records and long programs leave no registers for a second vector.
+_CROWDED_VECTOR_BYTES = 32
 # The tracer has already shared and pruned the arithmetic. LLVM's optimiser gains up to a fifth on a short
 # program. With more nodes than this it gains nothing, and doubles the time to compile.
 _LONGEST_OPTIMISED = 1000
@@ -84,10 +85,10 @@ class NumbaKernel(Kernel):
 
 
 def _lanes(context: Any, program: Program) -> int:
-    has_records = any(usage.layout == RECORDS for usage in program.arrays.values())
     is_straight = not any(x.op is Form.REPEAT or (x.block and x.block.gathered) for x in program.block.walk())
-    is_long = is_straight and program.usual_costs.total() > _LONGEST_WHOLE_RUN and not _has_avx512(context)
-    return (_VECTOR_BYTES_WITH_RECORDS if has_records or is_long else _VECTOR_BYTES) // program.dtype.itemsize
+    is_long = is_straight and program.usual_costs.total() > _LONGEST_WHOLE_RUN
+    is_crowded = (program.has_records or is_long) and not _has_avx512(context)
+    return (_CROWDED_VECTOR_BYTES if is_crowded else _VECTOR_BYTES) // program.dtype.itemsize
 
 
 def _has_avx512(context: Any) -> bool:

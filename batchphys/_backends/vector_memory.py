@@ -16,7 +16,8 @@ from .vector_records import LaneRecords
 from .vector_tables import Stretches, Table
 
 _PASSES_AHEAD = 6  # of the loop, for rows
-_RECORDS_AHEAD = 8  # lanes; with a vector more, that stays inside the padding of a row
+_PASSES_AHEAD_WITH_RECORDS = 2  # those take longer, and the records need the room in the cache
+_RECORDS_AHEAD = 24  # lanes; with two vectors more, that stays inside the padding of a row
 
 
 def _stored(dtype: np.dtype) -> ir.Type:
@@ -65,7 +66,8 @@ class VectorMemory:
     ) -> None:
         self._builder, self._lanes, self._stop = builder, lanes, stop
         self.first: Any = None
-        self._written, self._itemsize = program.written, program.dtype.itemsize
+        passes = _PASSES_AHEAD_WITH_RECORDS if program.has_records else _PASSES_AHEAD
+        self._written, self._bytes_ahead = program.written, passes * lanes * program.dtype.itemsize
         self._prefetched: set[Place] = set()
         self._arrays: dict[str, tuple[Any, Any, np.dtype]] = {}
         entries = builder.inttoptr(directory, I64.as_pointer())
@@ -191,7 +193,6 @@ class VectorMemory:
         if dtype != MASK and not on_stack and is_new:
             # A step walks more rows at once than the processor's own prefetcher can follow.
             self._prefetched.add(place)
-            ahead = _PASSES_AHEAD * self._lanes * self._itemsize
             for line in range(0, self._lanes * dtype.itemsize, CACHE_LINE):
-                self._prefetch(pointer, ahead + line)
+                self._prefetch(pointer, self._bytes_ahead + line)
         return builder.bitcast(pointer, ir.VectorType(start.type.pointee, self._lanes).as_pointer())

@@ -28,6 +28,7 @@ class Program:
         self.arrays = {name: usage for name, usage in usages.items() if not isinstance(name, Scratch)}
         self.scratch = {name: usage.dtype for name, usage in usages.items() if isinstance(name, Scratch)}
         self.written = frozenset(name for name, usage in self.arrays.items() if usage.written)
+        self.has_records = any(isinstance(name, Records) for name in self.arrays)
 
     @functools.cached_property
     def cost(self) -> int:
