@@ -4,7 +4,20 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._trace.ops import Mask, Real, any_of, equal, maximum, minimum, not_, repeat, select, when, where
+from ..._trace.ops import (
+    Mask,
+    Real,
+    any_of,
+    equal,
+    maximum,
+    minimum,
+    not_,
+    only_when,
+    repeat,
+    select,
+    when,
+    where,
+)
 from .. import rotation
 from ..algebra import ZERO, Matrix, Vector
 from ..body import Body
@@ -210,11 +223,11 @@ class Manifold:
             def recall() -> tuple[Twist, Twist]:
                 patch = self._patch(plane)
                 warm = equal(patch.feature, plane.feature())
-                usable = (warm & enabled for enabled in (around.options.resists_rolling, *patch.enabled))
+                usable = [warm & enabled for enabled in (around.options.resists_rolling, *patch.enabled)]
                 impulses = tuple(
                     select(*pair, ZERO) for pair in zip(usable, self._impulses(plane), strict=True)
                 )
-                plane.remember_impulses(impulses)
+                only_when(any_of(map(not_, usable[1:])), lambda: plane.remember_impulses(impulses))
                 impulse = solver.total_impulse(patch.arms, patch.frames, impulses)
                 response = self._mobility(plane).response(impulse)
                 return total[0].plus(impulse.turned(plane.axes.T)), total[1].plus(
@@ -222,7 +235,7 @@ class Manifold:
                 )
 
             near = around.is_near(plane)
-            plane.remember_feature(where(near, plane.feature(), APART))
+            only_when(not_(near), lambda: plane.remember_feature(APART))
             return when(near, recall, total)
 
         impulse, response = around.planes.over(visit, (Twist(), Twist()))
