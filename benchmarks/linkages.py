@@ -69,6 +69,10 @@ class Chains(NamedTuple):
         heights = positions[:, 2] + self.links * self.length / 2
         return kinetic - MASS * GRAVITY[2] * heights.sum()
 
+    def energy_lost(self, path):
+        """As a share of what its first state has."""
+        return 1 - self.energy(path[-1]) / self.energy(path[0])
+
     def exact_period(self):
         """Of a chain of one link."""
         arm = self.length / 2
@@ -175,4 +179,4 @@ def swing(bar, engine, periods):
     before = np.flatnonzero((sideways[:-1] > 0) & (sideways[1:] <= 0))
     assert len(before) > 1, "the bar does not swing"
     crossings = bar.dt * (before + sideways[before] / (sideways[before] - sideways[before + 1]))
-    return Swing((crossings[1] - crossings[0]) / period - 1, 1 - bar.energy(path[-1]) / bar.energy(path[0]))
+    return Swing((crossings[1] - crossings[0]) / period - 1, bar.energy_lost(path))

@@ -7,7 +7,7 @@ from .scenes import describe
 
 STEPS = 300
 LEAST_SPEED = 3  # times that of Rapier's default solver, with no larger gaps
-VARIANTS = [(dtype, substeps) for substeps in (4, 2) for dtype in ("float64", "float32")]
+VARIANTS = [(dtype, substeps) for substeps in (4, 3, 2) for dtype in ("float64", "float32")]
 WATCHED_CHAINS = 8  # all move alike, and reading Rapier's bodies takes longer than its step
 BROKEN_GAP = 0.5  # of a link's length: no engine that joins bodies comes near this
 MOST_PERIOD_ERROR = 0.5  # percent
@@ -44,7 +44,9 @@ def test_chains_against_rapier(report, sized, quick, backend):
 
     racing = engines(timed)
     seconds = dict(zip(racing, seconds_per_step(list(racing.values()), steps // ROUND_STEPS), strict=True))
-    gaps = {name: max(map(watched.largest_gap, states(x, steps))) for name, x in engines(watched).items()}
+    paths = {name: list(states(engine, steps)) for name, engine in engines(watched).items()}
+    gaps = {name: max(map(watched.largest_gap, path)) for name, path in paths.items()}
+    losses = {name: watched.energy_lost(path) for name, path in paths.items()}
     for name, engine in racing.items():
         assert max(gaps[name], timed.largest_gap(engine.state())) < BROKEN_GAP * timed.length, name
     peers = [name for name in racing if name not in variants]
@@ -57,6 +59,7 @@ def test_chains_against_rapier(report, sized, quick, backend):
             speed, error = (None, None) if CHAIN_SOLVERS[peer] else (LEAST_SPEED, 1)
             report.speed(case, seconds[own], peer, seconds[peer], speed)
             report.error("  largest gap", gaps[own], peer, gaps[peer], error)
+            report.share("  energy lost", losses[own], peer, losses[peer])
     report.note("Times are totals over interleaved half seconds. Gaps are between anchors, on 0.5 m links")
     report.note("Rapier works in float32, with no colliders. Tuned, it takes 2 substeps of 3 sweeps")
 
