@@ -304,6 +304,22 @@ def test_a_motor_holds_a_load_up_to_its_effort_and_turns_its_base_the_other_way(
     assert motor.angles[0] == pytest.approx(303 * (0.2 - 0.15 / 2), rel=1e-4)  # six turns
 
 
+def test_motors_hold_an_arm_of_several_links_and_a_heavy_load_still(long):
+    world, places = long(), np.outer(np.arange(5), 0.3 * X)
+    add_bars(world, places[:-1], places[1:], thinness=0.05)
+    add_bars(world, 0 * X, X, masses=1, thinness=0.02)
+    world.add(positions=X, masses=100, inertias=(0.4, 0.4, 0.4))
+    shoulders = world.add_joint(bp.Hinge([0, 4], axis=Y, second_offsets=0, target_position=0))
+    elbows = world.add_joint(
+        bp.Hinge([1, 2, 3], [0, 1, 2], axis=Y, first_offsets=-0.15 * X, target_position=0)
+    )
+    world.add_joint(bp.Weld(5, 4))
+    world.step(5 * RATE)
+    assert_close((*shoulders.angles, *elbows.angles), 0, 1e-5)
+    assert_allclose(-shoulders.torques[:, 1], (4 * G * 0.6, 100.5 * G), rtol=1e-4)
+    assert_allclose(-elbows.torques[:, 1], np.array([3, 2, 1]) ** 2 * G * 0.15, rtol=1e-4)
+
+
 def test_winding_a_tether_in_keeps_the_angular_momentum(long):
     world = long(gravity=NO_GRAVITY)
     world.add(positions=[2 * X] * 2, linear_velocities=3 * Y)

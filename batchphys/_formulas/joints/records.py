@@ -40,7 +40,8 @@ class JointState(NamedTuple):
     loads: Vector = Vector((0.0,) * 6)  # of its rows as the step ended, to start the next from
     force: Vector = ZERO  # on the first body, as a mean over the step
     torque: Vector = ZERO  # likewise, about its anchor
-    coordinate: Real = 0.0  # a hinge's angle, with its whole turns; or how much of a cable or a rod is out
+    # How much of a cable or a rod is out; or the travel or the whole angle, as a motor reckons it.
+    coordinate: Real = 0.0
     has_run: Real = 0.0
     broken: Real = 0.0
 

@@ -9,13 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._trace.memory import Memory
-from ..._trace.ops import Mask, Real, any_of, mapped, only_when, select, when, where
+from ..._trace.ops import Mask, Real, any_of, mapped, multiply_add, only_when, select, when, where
 from ..algebra import ZERO, Vector
 from ..collision.coupling import NO_WRENCH, halves
 from ..collision.records import COURSES, MOVERS, VELOCITIES, Course, Mover, Role, Settings, has_role
 from ..narrow.pair import lesser
 from .block import Block
-from .bounds import Bounds, clamped, length_after
+from .bounds import MOTORISED, Bounds, clamped, length_after
 from .flutter import FLUTTERING, Flutter, damped, of_turning
 from .gaps import is_giving_way, nudge
 from .geometry import Placement, curvatures, geometry, last_angle
@@ -57,9 +57,10 @@ def start(memory: Memory, form: int) -> None:
         rows.write("total", NO_WRENCH)
         rows.write("strength", (joint.break_force * settings.h, joint.break_torque * settings.h))
         if rows.has_coordinate:
-            rows.write("bounds", Bounds.of(form, joint, state, settings.h))
+            value = geometry(form, placed, last_angle(joint, state)).values[-1]
+            rows.write("bounds", Bounds.of(form, joint, state, value, settings))
         if form == HINGE:
-            values = Vector((*hold.rows.values[:-1], last_angle(joint, state)))
+            values = Vector((*hold.rows.values[:-1], value))
             rows.write("hold", hold._replace(rows=hold.rows._replace(values=values)))
         movers, links = rows.gather(MOVERS, Mover()), rows.gather(LINKS, Link())
         rows.write("flutter", _flutter(rows, placed, movers))
@@ -119,10 +120,18 @@ def push(rows: JointRows, settings: Settings) -> None:
     first, second = rows.gather(NUDGES, Nudge())
     spins, wobbles = (motions[0][1], motions[1][1]), (first.wobble, second.wobble)
     bend = curvatures(rows.form, hold.rows, twist, spins, wobbles, substep)
-    _solve(rows, hold, motions, hold.rates(twist).plus_scaled(bend, substep * 0.5), substep)
+    if rows.form in MOTORISED:
+        give = rows.read("impulses")[-1] * rows.read("block").last_mobility * substep
+        bounds = rows.read("bounds")
+        bounds = bounds._replace(reckoned=bounds.reckoning(hold.rows.values[-1], give))
+        rows.write("bounds", bounds)
+    motions = _solve(rows, hold, motions, hold.rates(twist).plus_scaled(bend, substep * 0.5), substep)
     only_when(rows.flags.holds, lambda: nudge(rows, hold, (first[:2], second[:2]), substep))
     if rows.form == DISTANCE:
         rows.write("bounds", rows.read("bounds").later(substep))
+    elif rows.form in MOTORISED:
+        rate = hold.rates(hold.twist(motions)).plus_scaled(bend, substep * 0.5)[-1]
+        rows.write("bounds", bounds._replace(reckoned=multiply_add(rate, substep, bounds.reckoned)))
 
 
 @_pass
@@ -132,8 +141,8 @@ def relax(rows: JointRows, settings: Settings) -> None:
     _solve(rows, hold, motions, hold.rates(hold.twist(motions)), settings.substep)
 
 
-def _solve(rows: JointRows, hold: Hold, motions: tuple[Any, Any], rates: Vector, substep: Real) -> None:
-    """Find the impulses of half a substep. One that would break the joint is cut short."""
+def _solve(rows: JointRows, hold: Hold, motions: tuple[Any, Any], rates: Vector, substep: Real) -> Any:
+    """Return the motions after the impulses of half a substep. One that breaks the joint is cut short."""
     old, total, bounded = rows.read("impulses"), rows.read("total"), None
     if rows.has_coordinate:
         bounded = functools.partial(rows.read("bounds").impulse, hold.rows.values[-1], substep)
@@ -155,7 +164,9 @@ def _solve(rows: JointRows, hold: Hold, motions: tuple[Any, Any], rates: Vector,
     new = when(any_of(over), snap, new, rare=True)
     rows.write("impulses", new)
     rows.write("total", total + hold.wrench(new))
-    rows.write_motions(VELOCITIES, hold.pushed(motions, hold.wrench(new - old)))
+    motions = hold.pushed(motions, hold.wrench(new - old))
+    rows.write_motions(VELOCITIES, motions)
+    return motions
 
 
 def finish(memory: Memory, form: int) -> None:
@@ -167,8 +178,10 @@ def finish(memory: Memory, form: int) -> None:
     def outcome() -> JointState:
         total, impulses = rows.read("total"), rows.read("impulses")
         loads = impulses * where(flags.holds, 2.0 / settings.substep, 0.0)
-        coordinate = rows.read("hold").rows.values[-1] if rows.has_coordinate else 0.0
-        if form == DISTANCE:
+        coordinate = 0.0
+        if form in MOTORISED:
+            coordinate = rows.read("bounds").reckoning(rows.read("hold").rows.values[-1])
+        elif form == DISTANCE:
             coordinate = length_after(PARAMETERS.read(memory, rows.place), last, settings.h)
         rows.write_motions(VELOCITIES, ((0.0,), (0.0,)), VELOCITIES.columns.arrival)
         loads = Vector((*loads, *NO_WRENCH)[: len(NO_WRENCH)])
