@@ -314,6 +314,7 @@ def test_a_wheel_may_spin_at_any_speed_but_a_whirling_anchor_warns(make_world):
     axle = world.add_joint(bp.Hinge(0, axis=Z, first_offsets=0.1 * Z))
     world.step(3)
     assert_close(axle.rates, 2000, 1e-6)
+    assert_close(axle.angles, 2000 * world.time, 1e-6)  # more than a turn in each substep
     world.remove_joint(axle)
     world.add_joint(bp.Hinge(0, axis=Z, first_offsets=0.1 * X))
     with pytest.warns(bp.JointWarning, match="joint 0 of 'hinge'"):

@@ -16,7 +16,7 @@ from .block import Block
 from .bounds import Bounds
 from .flutter import FLUTTERING, Flutter
 from .geometry import HAS_COORDINATE, WORLD_AXES, Geometry, Placement, geometry
-from .records import BALL, DISTANCE, IDENTITY, Stance
+from .records import BALL, DISTANCE, HINGE, IDENTITY, Stance
 
 JOINT_ENDS, JOINT_END_ROWS = "joint ends", 3  # rows of indices: the two bodies, and the joint's place
 END_MASKS, JOINT_MASKS, GIVING_WAY = "joint end masks", "joint masks", "giving way"
@@ -131,6 +131,7 @@ def blanks(form: int) -> dict[str, Any]:
         if form in FLUTTERING
         else Flutter(0.0, 0.0),
         "last force": KEPT if form in FLUTTERING else 0.0,  # squared
+        "since aim": KEPT if form == HINGE else 0.0,  # seconds, by the time of the next
         "bounds": all_kept(Bounds(0.0, 0.0))._replace(reeling=0.0),
     }
     if form in (DISTANCE, BALL):

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..._trace.memory import Memory
 from ..._trace.ops import Mask, Real, any_of, mapped, multiply_add, only_when, select, when, where
+from .. import rotation
 from ..algebra import ZERO, Vector
 from ..collision.coupling import NO_WRENCH, halves
 from ..collision.records import COURSES, MOVERS, VELOCITIES, Course, Mover, Role, Settings, has_role
@@ -62,6 +63,7 @@ def start(memory: Memory, form: int) -> None:
         if form == HINGE:
             values = Vector((*hold.rows.values[:-1], value))
             rows.write("hold", hold._replace(rows=hold.rows._replace(values=values)))
+            rows.write("since aim", 0.0)
         movers, links = rows.gather(MOVERS, Mover()), rows.gather(LINKS, Link())
         rows.write("flutter", _flutter(rows, placed, movers))
         rows.write("last force", state.force.dot(state.force))
@@ -95,17 +97,22 @@ def _pass(visit: Callable[[JointRows, Settings], None]) -> Callable[[Memory, int
 
 
 @_pass
-def aim(rows: JointRows, _: Settings) -> None:
+def aim(rows: JointRows, settings: Settings) -> None:
     """Follow the bodies to where they now are, and apply the last impulses there."""
     first, second = stances = rows.gather(STANCES, Stance())
     placed = rows.read("placement").moved(first.shift - second.shift, (first.turn, second.turn))
-    found = geometry(rows.form, placed, rows.read("hold").rows.values[-1])
+    near, motions = rows.read("hold").rows.values[-1], rows.motions(VELOCITIES)
+    if rows.form == HINGE:  # a fast wheel makes whole turns in a substep, and only its spin tells of them
+        axis, spin = rotation.matrix(placed.frames[1]).T[2], motions[0][1] - motions[1][1]
+        near = multiply_add(axis.dot(spin), rows.read("since aim"), near)
+        rows.write("since aim", settings.substep)
+    found = geometry(rows.form, placed, near)
     hold = Hold(found, tuple(stance[2:] for stance in stances))
     rows.write("hold", hold)
     rows.write(
         "block", Block.of(found.directions, hold.coupling.mobility(isotropic=False), rows.flags.locked)
     )
-    rows.write_motions(VELOCITIES, hold.pushed(rows.motions(VELOCITIES), hold.wrench(rows.read("impulses"))))
+    rows.write_motions(VELOCITIES, hold.pushed(motions, hold.wrench(rows.read("impulses"))))
 
 
 @_pass
