@@ -321,6 +321,16 @@ def test_a_wheel_may_spin_at_any_speed_but_a_whirling_anchor_warns(make_world):
         world.step()
 
 
+def test_a_fast_wheel_warns_only_if_it_wobbles_its_carrier(make_world):
+    world = make_world(gravity=NO_GRAVITY)
+    spins = [(0, 0, 0), (1, 0, 0), (1, 0, 0)]
+    carriers = world.add(inertias=np.outer((5, 5000, 5), (1, 1, 2)), angular_velocities=spins)
+    wheels = world.add(inertias=(1, 1, 2), angular_velocities=np.add(spins, 120 * Z))
+    world.add_joint(bp.Hinge(wheels, carriers, axis=Z))
+    with pytest.warns(bp.JointWarning, match="joint 2 of 'hinge'"):
+        world.step()
+
+
 def test_the_number_of_substeps_is_checked(make_world):
     world = make_world()
     world.joint_substeps = 2
