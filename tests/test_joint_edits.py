@@ -8,6 +8,7 @@ import pytest
 from helpers import archive_of, assert_close, state_of, turn
 from jointed_world import KINDS, readings_of, rigs
 from numpy.testing import assert_array_equal, assert_equal
+from scipy.spatial.transform import Rotation
 
 import batchphys as bp
 
@@ -301,6 +302,18 @@ def test_a_reset_to_the_start_repeats_the_run(running, backend):
     running.step(8)
     assert_array_equal(state_of(running), state_of(first_run))
     assert_equal(readings_of(running), readings_of(first_run))
+
+
+def test_limits_tell_which_turn_a_new_or_reset_hinge_is_in(make_world, rng):
+    world, limits = make_world(), np.array([(0, 2 * np.pi), (-2 * np.pi, 0), (2, 5), (-5, -2)] * 8)
+    world.add(quaternions=rng.normal(size=(len(limits), 4)))
+    axes = rng.normal(size=(len(limits), 3))
+    hinges = world.add_joint(bp.Hinge(None, axis=axes, limits=limits))
+    assert_close(hinges.angles, 0, 1e-9)
+    angles = 4 * np.sign(limits.sum(axis=1))
+    turns = Rotation.from_rotvec(axes * (angles / np.linalg.norm(axes, axis=1))[:, None])
+    world.set(quaternions=(Rotation.from_quat(world.quaternions) * turns).as_quat())
+    assert_close(hinges.angles, angles, 1e-9)
 
 
 def test_like_copies_no_joint(make_world):

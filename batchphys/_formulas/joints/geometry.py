@@ -10,12 +10,13 @@ from ..._trace.ops import Real, arctan2, copysign, floor, multiply_add, select, 
 from .. import rotation
 from ..algebra import ZERO, Matrix, Vector
 from ..collision.coupling import diagonal, halves
-from ..narrow.pair import lesser
+from ..narrow.pair import greater, lesser
 from .records import BALL, DISTANCE, HINGE, SLIDER, WELD, JointState, Parameters
 
 WORLD_AXES = diagonal(1.0)
 HAS_COORDINATE = frozenset({DISTANCE, HINGE, SLIDER})
 _WHOLE_TURN = 2 * math.pi
+_NEARLY_HALF = 0.4999  # or else rounding could take zero for a limit that is a whole turn away
 FADING_TURN = 0.7  # radians in a substep. More lets a fast link gain energy, and less drains a rotor
 
 
@@ -86,8 +87,9 @@ def _turning(*axes: Vector) -> tuple[Vector, ...]:
 
 def last_angle(joint: Parameters, state: JointState) -> Real:
     """Return what a hinge's angle is near. After a reset that is between its limits, if they tell."""
-    tells = (joint.upper - joint.lower <= _WHOLE_TURN) & (joint.lower <= 0) & (joint.upper >= 0)
-    return where(state.has_run > 0, state.coordinate, where(tells, (joint.lower + joint.upper) * 0.5, 0.0))
+    lower, upper = lesser(joint.lower, 0.0), greater(joint.upper, 0.0)  # a new one is at zero in any case
+    middle = where(upper - lower <= _WHOLE_TURN, (lower + upper) * _NEARLY_HALF, 0.0)
+    return where(state.has_run > 0, state.coordinate, middle)
 
 
 def curvatures(
