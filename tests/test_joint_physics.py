@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from helpers import NO_GRAVITY, assert_close, matrices_of, solve, tilted_tensors, turn
 from numpy.testing import assert_allclose
+from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
 from scipy.special import ellipk
 
@@ -403,6 +404,19 @@ def test_locks_and_damping_act_on_jointed_bodies(long):
     assert np.diff(rising_zeros(angles))[0] == pytest.approx(period, rel=1e-3)
     assert not world.positions[0, 1:].any()
     assert world.angular_velocities[2, 2] == pytest.approx(5 / 8)
+
+
+@pytest.mark.parametrize("method", ["euler", "verlet"])
+def test_damping_neither_lightens_a_held_body_nor_spoils_its_swing(method):
+    world = bp.World(fixed_dt=1 / 60, method=method, backend="numpy")
+    world.add(positions=[-Z, (np.sin(1), 0, -np.cos(1))], linear_damping=0.9)
+    rods = world.add_joint(bp.Rod(None))
+    world.step(20)
+    exact = solve_ivp(
+        lambda _, y: (y[1], np.log(0.1) * y[1] - G * np.sin(y[0])), (0, world.time), (1, 0), rtol=1e-9
+    )
+    assert rods.forces[0, 2] == pytest.approx(G, rel=2e-3)
+    assert world.positions[1, 0] == pytest.approx(np.sin(exact.y[0, -1]), abs=1e-3)
 
 
 def test_torques_turn_a_pinned_body_as_they_do_a_free_one(long, rng):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ..._trace.ops import Mask, select, when, where
 from .. import rotation
 from ..algebra import ZERO, Vector
+from ..body import retention
 from ..flight import Start
 from ..methods.problem import Problem, Solution
 from ..spinning import with_rising_moments
@@ -29,14 +30,23 @@ def mean_loads(start: Start, problem: Problem, free: Solution) -> MeanLoads:
         last, further = free.last_loads, ZERO
         if not start.variant.integrator.symmetric_contact:
             last = problem.loads_at(1.0, free.end) if forcing.models or forcing.mass_models else first
-            further = ((last.force - first.force) * (start.h * 0.5 / start.body.mass)).zeroed(
-                start.body.linear_locks
-            )
+            further = (last.force - first.force) * (start.h * 0.5 / start.body.mass)
+        further = (further + _further_damping(start, free)).zeroed(start.body.linear_locks)
         return MeanLoads(
             further, (first.torque + last.torque) * 0.5, (first.body_torque + last.body_torque) * 0.5
         )
 
     return mean() if forcing.pauses else when(start.jointed, mean, MeanLoads())
+
+
+def _further_damping(start: Start, free: Solution) -> Vector:
+    """The method damps a free fall, but a body that is held gains speed more as it did in its last step."""
+    if not start.columns.in_use("decay_rates"):
+        return ZERO
+    loss, velocity = retention(start.body.linear_decay, start.h) - 1.0, start.motion.velocity
+    damped = free.end.velocity - velocity if start.variant.integrator.symmetric_contact else velocity * loss
+    share = loss * (1.0 + loss) * 0.5  # it fades where the damping is so strong that this would overshoot
+    return select(start.restrained, (start.last_changes(start.h)[0] - damped) * share, ZERO)
 
 
 def offer_link(start: Start, loads: MeanLoads, moving: Mask, resting: Mask) -> None:
