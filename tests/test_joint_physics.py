@@ -419,6 +419,15 @@ def test_damping_neither_lightens_a_held_body_nor_spoils_its_swing(method):
     assert world.positions[1, 0] == pytest.approx(np.sin(exact.y[0, -1]), abs=1e-3)
 
 
+def test_a_motor_turns_an_inertia_that_changes():
+    world = bp.World(fixed_dt=1 / 60, backend="numpy")
+    world.add(inertias=[(3, 2, 4), (4, 3, 2), (2, 4, 3)])
+    world.add_mass_model(lambda state: {"inertias": state.inertias + state.time * np.array([1, 2, 6])})
+    motors = world.add_joint(bp.Hinge(None, axis=Z, target_speed=100, max_effort=6))
+    world.step(12)
+    assert_allclose(motors.rates, np.log1p(6 * world.time / np.array([4, 2, 3])), rtol=2e-4)
+
+
 def test_torques_turn_a_pinned_body_as_they_do_a_free_one(long, rng):
     def torques(state, loads):
         loads.body_torques += (1, -2, 3)

@@ -204,12 +204,14 @@ def test_an_action_kicks_a_jointed_body(compiled):
 
 def test_a_rocket_on_a_rail_follows_its_mass(compiled, method):
     world = compiled(method=method, fixed_dt=1 / 240)
-    world.add(masses=10, angular_velocities=0)
-    rail = world.add_joint(bp.Slider(0, axis=(0.6, 0, 0.8)))
-    world.add_mass_model(lambda state: {"masses": 10 - 4 * state.time + 0 * state.masses})
+    world.add(masses=(10, 10, 30), angular_velocities=0)
+    rail = world.add_joint(bp.Slider([0, 1], axis=(0.6, 0, 0.8)))
+    world.add_joint(bp.Slider(2, 1, axis=(0.6, 0, 0.8), limits=(0, 0)))  # a heavier stage, welded on
+    world.add_mass_model(lambda state: {"masses": state.masses - 4 * state.time})
     world.add_force_model(bp.jit(lambda state, loads: loads.body_forces.__iadd__((300, 0, 400))))
     world.step(240)
     assert rail.rates[0] == pytest.approx(500 / 4 * np.log(10 / 6) - 0.8 * G, rel=1e-5)
+    assert rail.rates[1] == pytest.approx(1000 / 8 * np.log(40 / 32) - 0.8 * G, rel=1e-5)
 
 
 def test_jointed_bodies_sleep_and_wake_together(make_world):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ..._trace.memory import Memory
 from ..._trace.operations import MASK
-from ..._trace.ops import Mask, Real, exp, mapped, multiply_add, only_when, sqrt, when, where
+from ..._trace.ops import Mask, Real, any_of, exp, mapped, multiply_add, only_when, sqrt, when, where
 from .. import rotation
 from ..algebra import ZERO, Matrix, Vector
 from ..body import gyroscopic_ratios, gyroscopic_term, under_locks
@@ -51,6 +51,7 @@ class _Traits(NamedTuple):
 
     link: Link = Link()
     inverse_moments: Vector = ZERO
+    mean_inverse_moments: Vector = ZERO  # they differ only with a mass model
     roots: Vector = ZERO  # of the moments
     ratios: Vector = ZERO
     inverse_mass: Real = 0.0
@@ -89,7 +90,7 @@ class _Lane(KeptRows):
 
     def constrained(self, axes: Matrix, spin: Vector) -> tuple[Vector, Matrix]:
         """Return as much of a spin as its locks allow, and its inverse inertia for a mass of 1."""
-        free = spin, axes.spread(self.traits.inverse_moments)
+        free = spin, axes.spread(self.traits.mean_inverse_moments)
         return self.if_locked(lambda: under_locks(self.locks(), *free), free)
 
     def allowed(self, axes: Matrix, spin: Vector) -> Vector:
@@ -136,10 +137,13 @@ def enter(memory: Memory) -> None:
     mover, link = MOVERS.read(memory, lane.row), LINKS.read(memory, lane.row)
     live = has_role(COURSES.read(memory, lane.row).role, Role.LIVE)
     torqued = link.torque.is_nonzero() | link.own_torque.is_nonzero() | (link.decay != 0)
-    inverse_masses = mover.free_axes * mover.inverse_mass
+    of_mass, *of_moments = link.lightening
+    inverse_masses = mover.free_axes * (mover.inverse_mass * of_mass)
+    inverse_moments, axes = Vector(1.0 / moment for moment in link.moments), rotation.matrix(link.attitude)
     traits = _Traits(
         link,
-        Vector(1.0 / moment for moment in link.moments),
+        inverse_moments,
+        inverse_moments.times(Vector(of_moments)),
         Vector(map(sqrt, link.moments)),
         gyroscopic_ratios(link.moments),
         mover.inverse_mass,
@@ -148,9 +152,14 @@ def enter(memory: Memory) -> None:
         when(link.decay != 0, lambda: exp(link.decay * (lane.substep * 0.5)), 1.0),
     )
     lane.write("link traits", traits)
-    lane.write("link pose", (ZERO, link.attitude, rotation.matrix(link.attitude)))
+    lane.write("link pose", (ZERO, link.attitude, axes))
     memory.write(LINK_MASKS, LinkFlags(live, torqued, link.angular_locks.is_nonzero()))
-    STANCES.write(memory, lane.row, Stance(ZERO, IDENTITY, inverse_masses, mover.inverse_inertia))
+    inverse_inertia = when(
+        any_of(x != 1 for x in of_moments),
+        lambda: upper_triangle(lane.constrained(axes, ZERO)[1]) * mover.inverse_mass,
+        mover.inverse_inertia,
+    )
+    STANCES.write(memory, lane.row, Stance(ZERO, IDENTITY, inverse_masses, inverse_inertia))
     VELOCITIES.write(memory, lane.row, Velocities(mover.velocity, mover.spin))
 
     def stand_still() -> None:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 from ..._trace.ops import Mask, select, when, where
 from .. import rotation
 from ..algebra import ZERO, Vector
-from ..body import retention
+from ..body import Body, retention
 from ..flight import Start
 from ..methods.problem import Problem, Solution
 from ..spinning import with_rising_moments
-from .records import LINKS, Link
+from .records import LINKS, UNCHANGED, Link
 
 RESULTS = ("restrained", "restrained_accelerations")  # the fields that say what the solver did to it
 
@@ -20,6 +20,7 @@ class MeanLoads(NamedTuple):
     further_kick: Vector = ZERO  # what the free step's change of velocity lacks of that
     torque: Vector = ZERO
     body_torque: Vector = ZERO
+    lightening: Vector = UNCHANGED  # its first mass and moments over their means
 
 
 def mean_loads(start: Start, problem: Problem, free: Solution) -> MeanLoads:
@@ -32,11 +33,16 @@ def mean_loads(start: Start, problem: Problem, free: Solution) -> MeanLoads:
             last = problem.loads_at(1.0, free.end) if forcing.models or forcing.mass_models else first
             further = (last.force - first.force) * (start.h * 0.5 / start.body.mass)
         further = (further + _further_damping(start, free)).zeroed(start.body.linear_locks)
-        return MeanLoads(
-            further, (first.torque + last.torque) * 0.5, (first.body_torque + last.body_torque) * 0.5
-        )
+        torques = (first.torque + last.torque) * 0.5, (first.body_torque + last.body_torque) * 0.5
+        return MeanLoads(further, *torques, _lightening(start, free) if forcing.mass_models else UNCHANGED)
 
     return mean() if forcing.pauses else when(start.jointed, mean, MeanLoads())
+
+
+def _lightening(start: Start, free: Solution) -> Vector:
+    first, last = start.body, Body(start.variant.forcing.instant(start.columns, free.end, start.span.last))
+    pairs = zip((first.mass, *first.moments), (last.mass, *last.moments), strict=True)
+    return Vector((a + a) / (a + b) for a, b in pairs)
 
 
 def _further_damping(start: Start, free: Solution) -> Vector:
@@ -59,5 +65,12 @@ def offer_link(start: Start, loads: MeanLoads, moving: Mask, resting: Mask) -> N
     )
     locks = Vector(where(lock & (moving | resting), 1.0, 0.0) for lock in body.angular_locks)
     attitude = rotation.normalised(body.to_principal(start.motion.quaternion))
+    lightening = UNCHANGED
+    if start.variant.forcing.mass_models:
+        of_mass, *of_moments = select(moving, loads.lightening, UNCHANGED)
+        lightening = Vector(
+            (of_mass, *map(abs, with_rising_moments(attitude, moments, Vector(of_moments))[2]))
+        )
     attitude, moments, own_torque = with_rising_moments(attitude, moments, own_torque)
-    LINKS.write(start.columns.memory, None, Link(attitude, moments, decay, torque, own_torque, locks))
+    link = Link(attitude, moments, decay, torque, own_torque, locks, lightening)
+    LINKS.write(start.columns.memory, None, link)

@@ -10,6 +10,7 @@ from ..collision.records import Record
 # What a joint holds. A cable and a rod differ only in their limits.
 DISTANCE, BALL, HINGE, SLIDER, WELD = FORMS = range(5)
 IDENTITY = Vector((0.0, 0.0, 0.0, 1.0))
+UNCHANGED = Vector((1.0,) * 4)
 
 
 class Parameters(NamedTuple):
@@ -55,6 +56,8 @@ class Link(NamedTuple):
     torque: Vector = ZERO  # in world axes, as a mean over the step
     own_torque: Vector = ZERO  # and a further one in its principal axes
     angular_locks: Vector = ZERO  # 1 where it is locked
+    # Its mass and moments over their means in this step. Its loads allow for that already, but impulses must.
+    lightening: Vector = UNCHANGED
 
 
 class Stance(NamedTuple):
