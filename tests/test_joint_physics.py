@@ -13,6 +13,7 @@ from helpers import NO_GRAVITY, assert_close, matrices_of, solve, tilted_tensors
 from numpy.testing import assert_allclose
 from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
+from scipy.spatial.transform import Rotation
 from scipy.special import ellipk
 
 import batchphys as bp
@@ -440,6 +441,49 @@ def test_torques_turn_a_pinned_body_as_they_do_a_free_one(long, rng):
     world.add_joint(bp.BallJoint(np.arange(6)))
     world.step(RATE)
     assert_close(world.angular_velocities[:6], world.angular_velocities[6:], 1e-3)
+
+
+@pytest.mark.parametrize("wheel_is_first", [True, False])
+@pytest.mark.parametrize(
+    ("carrier", "wheel", "turns", "axes", "tolerance"),
+    [
+        ((500, 700, 900), (1, 1, 2), 1.0, [(1, 2, 3)], 2e-3),
+        ((500, 700, 900), (1, 1, 2), 1.0, [X, Y, Z], 3e-3),
+        ((500, 700, 900), (1, 1, 0.1), 3.0, [(1, 2, 3)], 1e-4),
+        ((5, 9, 10), (1, 1, 2), 0.05, [(1, 2, 3)], 2e-3),
+    ],
+    ids=["disc", "three", "shaft", "heavy"],
+)
+def test_reaction_wheels_turn_a_satellite_as_a_gyrostat(
+    long, carrier, wheel, turns, axes, tolerance, wheel_is_first
+):
+    """The wheels make so many radians in a substep. Euler's equations gain their constant momentum."""
+    world, start, rate = long(gravity=NO_GRAVITY), np.array((0.3, 0.1, 0.2)), turns * 4 * RATE
+    satellite = world.add(inertias=carrier, angular_velocities=start)
+    inertia, momentum = np.diag(carrier).astype(float), np.zeros(3)
+    for axis in axes / np.linalg.norm(axes, axis=1, keepdims=True):
+        quaternion = Rotation.align_vectors([axis], [Z])[0]
+        disc = world.add(inertias=wheel, quaternions=quaternion, angular_velocities=start + rate * axis)
+        ends, own = ((disc, satellite), Z) if wheel_is_first else ((satellite, disc), axis)
+        world.add_joint(bp.Hinge(*ends, axis=own, first_offsets=0.5 * own))
+        inertia += wheel[0] * (np.eye(3) - np.outer(axis, axis))
+        momentum += wheel[2] * (rate + start @ axis) * axis
+
+    def slope(_, rates):
+        return np.linalg.solve(inertia, np.cross(inertia @ rates + momentum, rates))
+
+    world.step(RATE)
+    expected = solve_ivp(slope, (0, 1), start, "DOP853", rtol=1e-8, atol=1e-10).y[:, -1]
+    assert_close(world.body_rates[0], expected, tolerance * np.linalg.norm(expected))
+
+
+def test_a_heavy_wheel_keeps_the_wobble_of_its_carrier(long):
+    world = long(gravity=NO_GRAVITY)
+    carrier = world.add(inertias=(5, 5, 10), angular_velocities=(0.3, 0, 2))
+    wheel = world.add(inertias=(1, 1, 2), angular_velocities=(0.3, 0, 2 * RATE))
+    world.add_joint(bp.Hinge(wheel, carrier, axis=Z))
+    world.step(5 * RATE)
+    assert_allclose(np.linalg.norm(world.body_rates[0, :2]), 0.3, rtol=0.01)
 
 
 def test_a_wheel_on_a_turntable_stays_on_its_axle_and_takes_the_gyroscopic_torque(long):

@@ -323,11 +323,17 @@ def test_a_wheel_may_spin_at_any_speed_but_a_whirling_anchor_warns(make_world):
         world.step()
 
 
-def test_a_fast_wheel_warns_only_if_it_wobbles_its_carrier(make_world):
+@pytest.mark.parametrize(
+    ("carrier", "moments", "rate"),
+    [(1, (1, 1, 2), 120), (5000, (1, 1.3, 2), 120), (5000, (1, 1, 2), 600)],
+    ids=["heavy", "uneven", "too fast"],
+)
+def test_a_fast_wheel_warns_only_if_it_tilts_and_cannot_be_followed(make_world, carrier, moments, rate):
     world = make_world(gravity=NO_GRAVITY)
     spins = [(0, 0, 0), (1, 0, 0), (1, 0, 0)]
-    carriers = world.add(inertias=np.outer((5, 5000, 5), (1, 1, 2)), angular_velocities=spins)
-    wheels = world.add(inertias=(1, 1, 2), angular_velocities=np.add(spins, 120 * Z))
+    carriers = world.add(inertias=np.outer((carrier, 5000, carrier), (1, 1, 2)), angular_velocities=spins)
+    rates = np.outer((rate, 360, rate), Z)
+    wheels = world.add(inertias=[moments, (1, 1, 2), moments], angular_velocities=spins + rates)
     world.add_joint(bp.Hinge(wheels, carriers, axis=Z))
     with pytest.warns(bp.JointWarning, match="joint 2 of 'hinge'"):
         world.step()

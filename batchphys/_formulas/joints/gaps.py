@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from ..._trace.ops import Mask, Real, any_of, mapped, multiply_add, sqrt, where
+from ..._trace.ops import Mask, Real, mapped, multiply_add, sqrt, where
 from ..algebra import ZERO, Vector
 from ..collision.coupling import halves, symmetric
 from ..collision.records import VELOCITIES
-from ..narrow.pair import greater, lesser
+from ..narrow.pair import greater
+from . import wheels
 from .block import Bounded
 from .bounds import clamped
 from .geometry import FADING_TURN, geometry
@@ -19,9 +20,6 @@ _CLOSING = 0.4  # of a gap, in one substep. Neighbours nudge a body as well, so 
 _NUDGE_SPEED, _NUDGE_RATE, _NUDGE_TURN = 3.0, 10.0, 0.05
 # Of the size of a joint and its bodies. An anchor on the axis of a wheel does not whirl at all.
 _WIDE_GAP, _WIDE_WHIRL = 0.25, 0.002
-# A wheel that tilts its carrier makes an error in that wobble, in each substep, of about its share of the
-# inertia times the fourth power of its turn. These are the least turn, tilt and error that count.
-_WHEEL_TURN, _WHEEL_TILT, _WHEEL_ERROR = 0.3, 1e-4, 1e-3
 
 
 def _errors(rows: JointRows, hold: Hold) -> Vector:
@@ -37,9 +35,11 @@ def _gap(rows: JointRows, hold: Hold) -> Real:
     return halves(hold.wrench(_errors(rows, hold)))[0].length()
 
 
-def nudge(rows: JointRows, hold: Hold, nudges: tuple[Any, Any], substep: Real) -> None:
+def nudge(rows: JointRows, hold: Hold, nudges: tuple[Any, Any], leaves_tilt: Mask, substep: Real) -> None:
     """Add to the bodies' nudges, which are shared out as an impulse would be."""
     errors, bounded = hold.rows.values, None
+    if rows.form == HINGE:
+        errors = errors.zeroed((False, False, False, leaves_tilt, leaves_tilt, False))
     if rows.has_coordinate:
         bounded = _within(*((limit - errors[-1]) * _CLOSING for limit in rows.read("bounds")[:2]))
         errors = Vector((*errors[:-1], 0.0))
@@ -61,33 +61,16 @@ def is_giving_way(rows: JointRows, substep: Real) -> Mask:
     hold, placed = rows.read("hold"), rows.read("placement")
     size = rows.read("bounds").upper if rows.form == DISTANCE else 0.0
     for arm, (masses, inertia) in zip(placed.arms, hold.responses, strict=True):
-        trace = _trace(inertia)
+        trace = sum(row[axis] for axis, row in enumerate(symmetric(inertia, 3)))
         size += sqrt(arm.dot(arm, where(trace > 0, sum(masses) / trace, 0.0)))  # with its radius of gyration
     before = _gap(rows, hold._replace(rows=geometry(rows.form, placed)))
     lost, wide = _gap(rows, hold) > greater(before, size * _WIDE_GAP), size * _WIDE_WHIRL
-    for arm, (_, spin) in zip(hold.rows.arms, rows.motions(VELOCITIES), strict=True):
+    (_, first), (_, second) = rows.motions(VELOCITIES)
+    for arm, spin in zip(hold.rows.arms, (first, second), strict=True):
         turn = spin * substep
         lost = lost | (
             (turn.dot(turn) > FADING_TURN**2) & (turn.cross(arm).dot(turn.cross(arm)) > wide * wide)
         )
     if rows.form == HINGE:
-        lost = lost | _wheel_is_too_fast(rows, hold, substep)
+        lost = lost | wheels.is_lost(hold, (first, second), rows.flags.locked, substep)
     return lost & (size > 0)
-
-
-def _trace(inverse_inertia: Vector) -> Real:
-    return sum(row[axis] for axis, row in enumerate(symmetric(inverse_inertia, 3)))
-
-
-def _wheel_is_too_fast(rows: JointRows, hold: Hold, substep: Real) -> Mask:
-    axis = halves(hold.rows.directions[-1])[1]
-    turns = [spin * substep for _, spin in rows.motions(VELOCITIES)]
-    traces = [_trace(inertia) for _, inertia in hold.responses]
-    relative, tilt = abs(axis.dot(turns[0] - turns[1])), axis.cross(turns[0]).length()
-
-    def is_wrong(turn: Vector, own: Real) -> Mask:
-        angle = lesser(abs(axis.dot(turn)), relative)
-        error = (angle * angle) * (angle * angle) * lesser(*traces)
-        return (angle > _WHEEL_TURN) & (tilt > angle * _WHEEL_TILT) & (error > own * _WHEEL_ERROR)
-
-    return any_of(map(is_wrong, turns, traces))

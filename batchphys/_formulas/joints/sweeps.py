@@ -15,6 +15,7 @@ from ..algebra import ZERO, Vector
 from ..collision.coupling import NO_WRENCH, halves
 from ..collision.records import COURSES, MOVERS, VELOCITIES, Course, Mover, Role, Settings, has_role
 from ..narrow.pair import lesser
+from . import wheels
 from .block import Block
 from .bounds import MOTORISED, Bounds, clamped, length_after
 from .flutter import FLUTTERING, Flutter, damped, of_turning
@@ -58,11 +59,10 @@ def start(memory: Memory, form: int) -> None:
         rows.write("total", NO_WRENCH)
         rows.write("strength", (joint.break_force * settings.h, joint.break_torque * settings.h))
         if rows.has_coordinate:
-            value = geometry(form, placed, last_angle(joint, state)).values[-1]
-            rows.write("bounds", Bounds.of(form, joint, state, value, settings))
+            found = geometry(form, placed, last_angle(joint, state))
+            rows.write("bounds", Bounds.of(form, joint, state, found.values[-1], settings))
         if form == HINGE:
-            values = Vector((*hold.rows.values[:-1], value))
-            rows.write("hold", hold._replace(rows=hold.rows._replace(values=values)))
+            rows.write("hold", hold._replace(rows=found))
             rows.write("since aim", 0.0)
         movers, links = rows.gather(MOVERS, Mover()), rows.gather(LINKS, Link())
         rows.write("flutter", _flutter(rows, placed, movers))
@@ -101,13 +101,17 @@ def aim(rows: JointRows, settings: Settings) -> None:
     """Follow the bodies to where they now are, and apply the last impulses there."""
     first, second = stances = rows.gather(STANCES, Stance())
     placed = rows.read("placement").moved(first.shift - second.shift, (first.turn, second.turn))
-    near, motions = rows.read("hold").rows.values[-1], rows.motions(VELOCITIES)
+    last, motions = rows.read("hold"), rows.motions(VELOCITIES)
+    near, spins = last.rows.values[-1], (motions[0][1], motions[1][1])
     if rows.form == HINGE:  # a fast wheel makes whole turns in a substep, and only its spin tells of them
-        axis, spin = rotation.matrix(placed.frames[1]).T[2], motions[0][1] - motions[1][1]
+        axis, spin = rotation.matrix(placed.frames[1]).T[2], spins[0] - spins[1]
         near = multiply_add(axis.dot(spin), rows.read("since aim"), near)
         rows.write("since aim", settings.substep)
     found = geometry(rows.form, placed, near)
     hold = Hold(found, tuple(stance[2:] for stance in stances))
+    if rows.form == HINGE:
+        impulses = wheels.impulses_left_behind(last, hold, spins, rows.read("impulses"), settings.substep)
+        rows.write("impulses", impulses)
     rows.write("hold", hold)
     rows.write(
         "block", Block.of(found.directions, hold.coupling.mobility(isotropic=False), rows.flags.locked)
@@ -123,17 +127,22 @@ def push(rows: JointRows, settings: Settings) -> None:
         force = halves(hold.wrench(rows.read("impulses")))[0] * (2.0 / substep)
         lasting = lesser(force.dot(force), rows.read("last force"))  # a single jerk starts no flutter
         motions = damped(rows.form, rows.read("flutter"), hold, motions, lasting, substep)
-    twist = hold.twist(motions)
     first, second = rows.gather(NUDGES, Nudge())
-    spins, wobbles = (motions[0][1], motions[1][1]), (first.wobble, second.wobble)
-    bend = curvatures(rows.form, hold.rows, twist, spins, wobbles, substep)
+    velocities, spins = zip(*motions, strict=True)
+    turning = wheels.Turning(spins, spins, (first.wobble, second.wobble))
+    if rows.form == HINGE:
+        turning = wheels.with_stand_in(hold, turning, rows.flags.locked, substep)
+    twist = hold.twist(((velocities[0], turning.for_rates[0]), (velocities[1], turning.for_rates[1])))
+    bend = curvatures(rows.form, hold.rows, twist, turning.spins, turning.wobbles, substep)
     if rows.form in MOTORISED:
         give = rows.read("impulses")[-1] * rows.read("block").last_mobility * substep
         bounds = rows.read("bounds")
         bounds = bounds._replace(reckoned=bounds.reckoning(hold.rows.values[-1], give))
         rows.write("bounds", bounds)
     motions = _solve(rows, hold, motions, hold.rates(twist).plus_scaled(bend, substep * 0.5), substep)
-    only_when(rows.flags.holds, lambda: nudge(rows, hold, (first[:2], second[:2]), substep))
+    only_when(
+        rows.flags.holds, lambda: nudge(rows, hold, (first[:2], second[:2]), turning.has_wheel, substep)
+    )
     if rows.form == DISTANCE:
         rows.write("bounds", rows.read("bounds").later(substep))
     elif rows.form in MOTORISED:
