@@ -153,3 +153,20 @@ def test_a_step_has_no_slope_and_a_root_of_zero_is_not_passed_off_as_flat(make_w
     assert pull(y=[[[0, 0]], [[1, 0]]])["x"] == 0
     with pytest.warns(bp.DerivativeWarning):
         assert pull(y=[[[0, 0]], [[0, 1]]])["x"] == np.inf
+
+
+def beside_steep_points(state):
+    x = state.x
+    flat = np.sqrt(np.maximum(x - 1, 0)), np.sqrt(2 * x * x) * x, np.arccos(np.clip(x + 2, -1, 1))
+    corners = x**0 + x**20, np.copysign(x, 1), np.interp(x, [-1, 0], [3, 5])
+    return np.column_stack([*(x + y for y in (*flat, *corners)), np.where(x >= 0, np.sqrt(x), 0)])
+
+
+@pytest.mark.parametrize("mode", ["jacfwd", "jacrev"])
+def test_in_jax_a_steep_point_shows_only_where_it_counts(mode):
+    jax = pytest.importorskip("jax")
+    world = world_with(lambda **options: bp.World(backend="numpy", **options), beside_steep_points, 7)
+    with jax.enable_x64():
+        state, step = world.to_jax()
+        found = jax.jit(getattr(jax, mode)(lambda x: step(state | {"x": x})["y"]))(state["x"])
+    assert found.ravel().tolist() == [1] * 6 + [np.inf]

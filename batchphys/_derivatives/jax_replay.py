@@ -1,11 +1,13 @@
 """Run a program on JAX's arrays. It is imported only when JAX is wanted."""
 
+import functools
 from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.custom_derivatives import SymbolicZero
 
 from .._trace import operations as op
 from .._trace.nodes import Block, Form, Node
@@ -47,6 +49,41 @@ def _change_of_root(values: Values, changes: Values) -> tuple[Any, Any]:
     return x, jnp.broadcast_to(changes[1] * jnp.where(abs(slope) > 0, -1 / slope, 0), jnp.shape(x))
 
 
+def _extreme(form: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """JAX multiplies the gradient of the operand that loses by zero, which makes NaN of an infinite one."""
+
+    def extreme(*operands: Any) -> Any:
+        result = form(*map(_frozen, operands))
+        return form(*(_only_for(x == result, x) for x in operands))
+
+    return extreme
+
+
+def _times(change: Any, slope: Any) -> Any:
+    """Return their product, but zero for no change whatever the slope.
+
+    JAX can reverse only what is linear in the change. So an infinite slope is finite factors that overflow.
+    """
+    finite, most = jnp.isfinite(slope), jnp.full_like(slope, jnp.finfo(slope.dtype).max)
+    gain = _where(finite, jnp.ones_like(slope), most)
+    return change * _where(finite, slope, jnp.copysign(most, _frozen(slope))) * gain * gain
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _steep(form: Callable[..., Any], *operands: Any) -> Any:
+    return form(*operands)
+
+
+@functools.partial(_steep.defjvp, symbolic_zeros=True)
+def _change_of_steep(form: Callable[..., Any], values: Values, changes: Values) -> tuple[Any, Any]:
+    def slope(i: int) -> Any:
+        own = jnp.asarray(values[i])
+        return jax.jvp(lambda x: form(*values[:i], x, *values[i + 1 :]), (own,), (jnp.ones_like(own),))[1]
+
+    terms = [_times(x, slope(i)) for i, x in enumerate(changes) if not isinstance(x, SymbolicZero)]
+    return form(*values), sum(terms[1:], terms[0])
+
+
 def canonical(dtype: np.dtype) -> Any:
     """Return the type that JAX has for it, which is float32 unless 64 bits are enabled."""
     return jax.dtypes.canonicalize_dtype(dtype)
@@ -54,16 +91,20 @@ def canonical(dtype: np.dtype) -> Any:
 
 FORMS: dict[Operation, Callable[..., Any]] = {
     **{x: getattr(jnp, x.name) for x in (op.ADD, op.SUBTRACT, op.MULTIPLY, op.DIVIDE, op.NEGATIVE, op.SQRT)},
-    **{x: getattr(jnp, x.name) for x in (op.MINIMUM, op.MAXIMUM, op.LESS, op.LESS_EQUAL, op.EQUAL)},
-    **{x: getattr(jnp, x.name) for x in (op.FLOOR, op.RINT, op.TRUNC, op.INTERP, *op.ELEMENTARY.values())},
+    **{x: getattr(jnp, x.name) for x in (op.LESS, op.LESS_EQUAL, op.EQUAL)},
+    **{x: getattr(jnp, x.name) for x in (op.FLOOR, op.RINT, op.TRUNC, *op.ELEMENTARY.values())},
+    **{x: _extreme(getattr(jnp, x.name)) for x in (op.MINIMUM, op.MAXIMUM)},
     **{x: getattr(jnp, f"logical_{x.name}") for x in (op.AND, op.OR, op.NOT)},
     **{
         x: lambda value, dtype=dtype: jnp.asarray(value, canonical(dtype))
         for dtype, x in op.CONVERSIONS.items()
     },
-    op.ABSOLUTE: lambda x: x * jnp.sign(x),  # whose slope at zero is zero, as ours is
+    # At zero, or at a table's last knot, these four have our slopes and not JAX's own.
+    op.ABSOLUTE: lambda x: x * jnp.sign(x),
+    op.COPYSIGN: lambda x, sign: jnp.copysign(_only_for(x != 0, x), sign),
+    op.ELEMENTARY[np.power]: lambda x, y: jnp.power(jnp.where((x == 0) & (y == 0), 1, x), y),
+    op.INTERP: lambda x, knots, values: jnp.interp(_only_for(x < knots[-1], x), knots, values),
     op.WHERE: _where,
-    op.COPYSIGN: jnp.copysign,
     op.MULTIPLY_ADD: lambda a, b, c: a * b + c,
     op.MULTIPLY_SUBTRACT: lambda a, b, c: a * b - c,
     op.SUBTRACT_PRODUCT: lambda a, b, c: c - a * b,
@@ -138,7 +179,11 @@ class JaxReplay(Replay):
                 return np.asarray(operation.numpy(*operands), canonical(node.dtype))[()]
         form = FORMS[operation]
         linear = node.dtype == MASK or operation in _LINEAR
-        if self._doubtful is None or linear or not (node in self._doubtful or is_length(node)):
+        if self._doubtful is None or linear:
+            return form(*operands)
+        if operation in STEEP and not is_length(node):
+            return _steep(form, *operands)
+        if not (node in self._doubtful or is_length(node)):
             return form(*operands)
         # Where a value or a slope is not finite, a gradient of zero would come back as NaN.
         size = operation.takes.count("n")
