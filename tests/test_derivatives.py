@@ -204,6 +204,15 @@ def test_a_free_tops_transition_matrix_has_twelve_rows(make_world):
     assert_close(path.body_rates[-1], top(np.zeros(6))[1], 1e-7)
 
 
+def test_a_quaternion_that_was_scaled_in_place():
+    world = bp.World(backend="numpy")
+    world.add(count=1)
+    world.quaternions[:] = 0, 0, 0, 2
+    blocks = world.jacobian(1, "attitudes", ["attitudes", "quaternions"])["attitudes"]
+    assert_close(blocks["attitudes"][0], np.eye(3))
+    assert_close(blocks["quaternions"][0], np.eye(3, 4))  # (x, 0, 0, 2) is a turn by x
+
+
 def test_how_a_landing_moves_with_the_start(make_world, method):
     world = make_world(method=method, fixed_dt=0.05)
     world.add(positions=[(0, 0, 2), (0, 0, 99)], linear_velocities=(3, 0, 1))

@@ -139,7 +139,7 @@ def setting(names: Widths) -> Chain:
     causes = dict(names)
     needed: dict[str, int] = {}
     if causes.keys() & {"quaternions", ATTITUDES, BODY_RATES}:
-        needed["quaternions"] = 4
+        needed |= {"quaternions": 4, "stored quaternions": 4}
     if causes.keys() & {"masses", "inertias"}:
         needed |= {"masses": 1, "inertias": 3, "anchored": 1, "inertia_from_shape": 1, "stored masses": 1}
     if causes.keys() & {"linear_damping", "angular_damping"}:
@@ -149,7 +149,9 @@ def setting(names: Widths) -> Chain:
         found = {name: given[name] for name in causes if name not in (ATTITUDES, BODY_RATES)}
         if "quaternions" in needed:
             turn = rotation.exp(given[ATTITUDES]) if ATTITUDES in causes else Vector((0.0, 0.0, 0.0, 1.0))
-            found["quaternions"] = rotation.multiply(rotation.normalised(given["quaternions"]), turn)
+            # The run starts from the stored one, which a write to the live array may have scaled.
+            start = rotation.normalised(given["quaternions"]) * given["stored quaternions"].length()
+            found["quaternions"] = rotation.multiply(start, turn)
         if BODY_RATES in causes:
             found["angular_velocities"] = rotation.matrix(found["quaternions"]) @ given[BODY_RATES]
         held = "anchored" in needed and given["anchored"][0] > 0
