@@ -69,16 +69,14 @@ def effects(simulation: Simulation) -> dict[str, Quantity]:
     return found
 
 
-def chosen(argument: str, names: Any, known: Mapping[str, Quantity]) -> dict[str, Quantity]:
+def chosen(argument: str, names: Any, known: Mapping[str, Quantity], remedy: str) -> dict[str, Quantity]:
     """Return those of one name or several, or say what is wrong."""
     if not isinstance(names, Collection):
         raise TypeError(f"{argument} must be a name or a list of names; got {names!r}")
     names = [names] if isinstance(names, str) else list(names)
     if unknown := [name for name in names if not isinstance(name, str) or name not in known] or not names:
-        raise ValueError(
-            f"{argument} must be among {list(known)}; got {unknown[0] if names else names!r}. "  # type: ignore[index]
-            "To reach a parameter of a built-in model, give it the name of state from add_state"
-        )
+        got = unknown[0] if names else names  # type: ignore[index]
+        raise ValueError(f"{argument} must be among {list(known)}; got {got!r}. {remedy}")
     return {name: known[name] for name in names}
 
 

@@ -28,7 +28,10 @@ def not_one_program(simulation: Simulation, functions: Functions) -> str | None:
     if (
         bodies.read("kinematic") & (bodies.read("has_target") | bodies.read("target_velocities").any(axis=1))
     ).any():
-        return "the targets of kinematic bodies; give those bodies velocities instead"
+        return (
+            "the targets of kinematic bodies, or with velocities that such bodies are about to lose; give "
+            "them linear and angular velocities with world.set instead"
+        )
     return None
 
 

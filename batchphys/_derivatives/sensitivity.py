@@ -20,6 +20,10 @@ from .refusals import not_one_program, not_smooth
 from .results import DerivativeWarning, Path
 from .run import Rows, Run
 
+_NOT_A_CAUSE = "To reach a parameter of a built-in model, give it the name of state from add_state"
+_NOT_AN_EFFECT = "Parameters and inputs go in wrt"
+_NOT_KEPT = "To weigh more of a body's state, name it in vjp's `of`"
+
 
 class Sensitivity:
     """A run that has been made, what is asked of it, and with respect to what."""
@@ -42,14 +46,14 @@ class Sensitivity:
         self._effects = {name: x for name, x in effects.items() if x.fields[0] not in self._given}
         if wrt is None:
             wrt = [name for name, x in causes.items() if x.form != BODY_RATES]
-        self.wrt = quantities.chosen("wrt", wrt, causes)
+        self.wrt = quantities.chosen("wrt", wrt, causes, _NOT_A_CAUSE)
         quantities.require_independent(list(self.wrt.values()))
 
         outset = self._outset = Outset(simulation, functions)
         if of is None:
             written = outset.program().written
             of = [name for name, x in self._effects.items() if not x.form and x.fields[0] in written]
-        self.of = quantities.chosen("of", of, self._effects)
+        self.of = quantities.chosen("of", of, self._effects, _NOT_AN_EFFECT)
         self._starts = {name: x for name, x in self.wrt.items() if key_of(x) not in self._given}
         self._setting = quantities.setting(tuple((key_of(x), x.width) for x in self._starts.values()))
         framed = dict.fromkeys(field for x in self.of.values() if not x.event for field in x.fields)
@@ -65,7 +69,7 @@ class Sensitivity:
         for name, quantity in self.of.items():
             if quantity.form == ATTITUDES:  # a turn from the path's own attitude, which is what it gives
                 name, quantity = (
-                    name.replace(ATTITUDES, "quaternions"),
+                    name.removesuffix(ATTITUDES) + "quaternions",
                     Quantity((4,), *quantity[1:2], None, quantity.event),
                 )
             fields: Mapping[str, Any] = self._fields_of(quantity)
@@ -118,7 +122,7 @@ class Sensitivity:
         kept = {name: x for name, x in self._effects.items() if x.event or run.frames.keys() >= set(x.fields)}
         of_frames: Rows = {}
         of_end: Rows = {}
-        for name, quantity in quantities.chosen("the arguments of pull", cotangents, kept).items():
+        for name, quantity in quantities.chosen("the arguments of pull", cotangents, kept, _NOT_KEPT).items():
             for field, weights in self._of_fields(name, quantity, cotangents[name]).items():
                 totals, weights = (of_end, weights.T) if quantity.event else (of_frames, weights)
                 totals[field] = totals[field] + weights if field in totals else weights
