@@ -486,6 +486,27 @@ def test_a_heavy_wheel_keeps_the_wobble_of_its_carrier(long):
     assert_allclose(np.linalg.norm(world.body_rates[0, :2]), 0.3, rtol=0.01)
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["wheel first", "wheel second"])
+def test_a_gyroscope_precesses_level(long, order):
+    """With its axle level, steady precession has exactly the rate of the torque over the wheel's momentum."""
+    world, arm, moments, rate = long(), 0.1, np.array((2e-3, 1e-3, 1e-3)), 0.29 * 4 * RATE
+    precession = 2 * G * arm / (moments[0] * rate)
+    frame, wheel = (
+        world.add(
+            positions=arm * X,
+            inertias=moments,
+            linear_velocities=precession * arm * Y,
+            angular_velocities=precession * Z + spin * X,
+        )
+        for spin in (0, rate)
+    )
+    world.add_joint(bp.BallJoint(frame, first_offsets=-arm * X))
+    world.add_joint(bp.Hinge(*(wheel, frame)[::order], axis=X))
+    x, y, z = track(world, 3 * RATE, lambda: world.positions[1], every=3).T
+    assert_allclose(np.unwrap(np.arctan2(y, x))[-1], 3 * precession, rtol=5e-3)
+    assert np.abs(z).max() < 5e-3 * arm
+
+
 def test_a_wheel_on_a_turntable_stays_on_its_axle_and_takes_the_gyroscopic_torque(long):
     world, slow, fast = long(gravity=NO_GRAVITY), 5.0, 40.0
     table = world.add(kinematic=True, angular_velocities=slow * Z)
