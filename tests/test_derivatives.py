@@ -265,6 +265,26 @@ def test_a_crossing_just_at_the_end_of_a_step(make_world):
     assert_close(found[:, 2], 1 / (speeds + 4))
 
 
+@pytest.mark.parametrize("dt", [3, 30])
+def test_a_hop_from_an_events_zero_within_one_step(make_world, dt):
+    world = make_world(method="rk4", fixed_dt=dt)
+    world.add(linear_velocities=(3, 0, 10))
+    world.add_event(bp.jit(lambda state: state.positions[:, 2]), terminal=True, name="landing")
+    blocks = world.jacobian(1, "landing.times", ["positions", "linear_velocities"])["landing.times"]
+    assert_close(blocks["positions"], [(0, 0, 1 / 10)], 1e-10)
+    assert_close(blocks["linear_velocities"], [(0, 0, 2 / 9.81)], 1e-10)
+
+
+def test_a_spring_at_rest_on_its_anchor_keeps_its_damping(make_world):
+    world = make_world(method="rk4", fixed_dt=0.05, gravity=(0, 0, 0))
+    world.add()
+    world.add_force_model(bp.AnchorSpring((0, 0, 0), stiffness=3, damping=2))
+    blocks = world.jacobian(40, "positions", ["positions", "linear_velocities"])["positions"]
+    cosine, sine = np.exp(-2) * np.cos(2 * 2**0.5), np.exp(-2) * np.sin(2 * 2**0.5) / 2**0.5
+    assert_close(blocks["positions"][0], (cosine + sine) * np.eye(3), 1e-5)
+    assert_close(blocks["linear_velocities"][0], sine * np.eye(3), 1e-5)
+
+
 def test_threads_change_no_bit():
     pytest.importorskip("numba")
     found = []

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._trace.ops import Mask, Real, mapped, maximum, not_, select, when, where
+from .._trace.ops import Mask, Real, as_root, mapped, maximum, not_, select, when, where
 from . import rotation
 from .algebra import Vector
-from .interpolation import NODES, first_root, hermite, refined_root, slope_at_zero
+from .interpolation import NODES, first_root, hermite, polynomial_through, refined_root, slope_at_zero
 from .transform import Motion
 
 _NUDGE_ULPS = 4  # how far storing the state of a crossing can move it off zero
@@ -140,7 +140,7 @@ class Search(NamedTuple):
             slope = slope_at_zero(over_time)
             hops = (start == 0) & (slope > -over_time[-1] * math.sqrt(eps)) & (slope > slope_noise)
             chosen = select(hops, (slope, *over_time), tuple(samples))
-            root = first_root(chosen)
+            root = as_root(first_root(chosen), polynomial_through(samples))  # which keep the start
             if value := self.value:
                 root = refined_root(
                     chosen, root, lambda s: falling(value(path, s)) / where(hops, s, 1.0), 4 * eps

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .._trace.ops import Mask, Real, as_root, count_up, maximum, minimum, repeat, select, where
+from .._trace.ops import Mask, Real, count_up, maximum, minimum, repeat, select, where
 
 # Chebyshev-Lobatto points, on which a polynomial follows any smooth function closely.
 NODES: list[float] = ((1 - np.cos(np.linspace(0, np.pi, 8))) / 2).tolist()
@@ -44,14 +44,8 @@ def _false_position(low: Real, before: Real, high: Real, after: Real) -> Real:
     return low + (high - low) * where(share == share, share, 0.0)
 
 
-def first_root(samples: Sequence[Real]) -> Real:
-    """Return where in [0, 1] the polynomial through `samples` at the nodes first reaches zero.
-
-    It starts at or above zero, and ends at or below it.
-    """
-    low, _, high, _ = bracket = _first_bracket(samples)
-    root = _false_position(*bracket)
-
+def polynomial_through(samples: Sequence[Real]) -> Callable[[Real], tuple[Real, Real]]:
+    """Return what gives its value and its slope, for `samples` at the nodes."""
     differences = list(samples)
     for order in range(1, len(NODES)):
         differences[order:] = [
@@ -66,6 +60,18 @@ def first_root(samples: Sequence[Real]) -> Real:
             value, slope = value * offset + coefficient, slope * offset + value
         return value, slope
 
+    return polynomial
+
+
+def first_root(samples: Sequence[Real]) -> Real:
+    """Return where in [0, 1] the polynomial through `samples` at the nodes first reaches zero.
+
+    It starts at or above zero, and ends at or below it.
+    """
+    low, _, high, _ = bracket = _first_bracket(samples)
+    root = _false_position(*bracket)
+    polynomial = polynomial_through(samples)
+
     def improve(_: Real, state: tuple[Real, Real, Real]) -> tuple[Real, Real, Real]:
         root, low, high = state
         value, slope = polynomial(root)
@@ -75,7 +81,7 @@ def first_root(samples: Sequence[Real]) -> Real:
         near = (newton >= low - _BRACKET_ROUNDING) & (newton <= high + _BRACKET_ROUNDING)
         return where(near, minimum(maximum(newton, low), high), (low + high) / 2), low, high
 
-    return as_root(count_up(_ROOT_ITERATIONS, improve, (root, low, high))[0], polynomial)
+    return count_up(_ROOT_ITERATIONS, improve, (root, low, high))[0]
 
 
 def refined_root(

@@ -131,4 +131,6 @@ def _tension(span: Vector, span_rate: Vector, parameters: dict[str, Any]) -> Vec
     along = span * where(length > 0, 1 / length, 0.0)
     stretch = length - parameters["rest_length"]
     force = along * (parameters["stiffness"] * stretch + parameters["damping"] * along.dot(span_rate))
-    return select(length == 0, span * parameters["stiffness"], force)  # zero too, but with the true slope
+    # With no length the force is zero. So is this, but it has the slopes of a small motion along any line.
+    damping = where(span_rate.is_nonzero(), 0.0, parameters["damping"])
+    return select(length == 0, span * parameters["stiffness"] + span_rate * damping, force)
