@@ -22,6 +22,7 @@ UPRIGHT = (0, 0, 0, 1)
 PRISM = bp.Mesh(trimesh.creation.cylinder(0.3, 0.4, sections=7))
 DRUM = bp.Mesh(trimesh.creation.cylinder(0.3, 0.4, sections=30))  # too many vertices to keep at hand
 TABLE = bp.Compound([(bp.Box((0.2, 0.5, 0.4)), (x, 0, 0)) for x in (-0.3, 0.3)])
+ROD = bp.Box((3, 0.04, 0.04))
 # How each lies on level ground, and how high its centre then is.
 LYING = [
     (None, UPRIGHT, 0.0),
@@ -192,6 +193,36 @@ def test_bodies_rest_on_a_ridge_a_spike_and_a_rim(world, add_ground):
     np.testing.assert_allclose(touches.points[:, 2], 1, atol=1e-3)
     on_ridge = touches.points[touches.first == 2]  # the first box, at the two ends of its face
     np.testing.assert_allclose(on_ridge[np.argsort(on_ridge[:, 1]), :2], [(2, 1.75), (2, 2.25)], atol=1e-3)
+
+
+def test_a_spinning_rod_is_borne_by_a_gentle_ridge(world):
+    world.add_terrain(np.outer([-0.4, 0, -0.4], np.ones(2)), 4, (-4, -2, 0), friction=0)
+    add(world, ROD, positions=(0.02, 0.3, 0.03), linear_velocities=(0, 0, -1), angular_velocities=(12, 0, 0))
+    for _ in range(4):
+        world.step()
+        # It is half a side above the ridge when it lies flat, and half a diagonal on an edge.
+        assert 0.02 * 0.95 < world.positions[0, 2] < 0.02 * 2**0.5
+
+
+def test_the_back_of_a_crest_never_throws_a_rod(world, add_ground):
+    if world.backend != "numba":
+        pytest.skip("it takes many rods; test_the_back_ends_agree holds NumPy to Numba")
+    rng = np.random.default_rng(0)
+    add_ground(rough(rng, 12, 0.15), 1, restitution=0.1)
+    places, headings = rng.uniform(3, 8, (60, 2)), rng.normal(size=(60, 2))
+    add(
+        world,
+        ROD,
+        positions=np.column_stack((places, np.full(60, 0.45))),
+        quaternions=np.column_stack((np.zeros((60, 2)), headings)),
+        linear_velocities=(2, 0, -4),
+    )
+    for _ in range(7):
+        before = world.positions.copy()
+        world.step()
+        assert (
+            np.linalg.norm(world.positions - before, axis=1).max() < np.hypot(2, 4 + G * world.time) * H * 1.1
+        )
 
 
 def test_a_plank_tips_over_a_ridge_as_a_lever_does(world, add_ground):

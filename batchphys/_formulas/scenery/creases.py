@@ -18,6 +18,7 @@ from ..narrow.cores import Core
 from ..narrow.pair import MOST_POINTS, UP, Manifold, Part, direction, greater, lesser, lone
 from .facets import Facets
 from .probe import Probe
+from .sight import is_front
 from .tables import LEAST_BEND
 from .triangles import Triangle
 from .walk import Site, from_edge, wide
@@ -76,7 +77,8 @@ def add_creases(probe: Probe, triangle: Triangle, site: Site, facets: Facets) ->
     """Add the points that touch the creases of one triangle."""
     travel, trimmed_at = wide(probe.memory, (probe.travel, probe.reach * _TRIMMED_AT + probe.pair.margin))
     tumbling = lesser(triangle.normal.cross(probe.turn).length() * _STEPS_OF_TURN, _MOST_GENTLE)
-    gentle = where(probe.has_corners, greater(tumbling, _GENTLE), 0.0)
+    halfway = probe.pair.thickness / probe.reach  # the bend that would reach half way to its centre
+    gentle = where(probe.has_corners, lesser(greater(tumbling, _GENTLE), halfway), 0.0)
 
     def of_edge(edge: Real, _: tuple[()]) -> tuple[()]:
         def is_sharp(wing: Vector) -> Mask:
@@ -109,9 +111,15 @@ def _add_crease(probe: Probe, crease: Crease, site: Site, facets: Facets) -> Non
         for arm, gap in zip(arms, gaps, strict=True)
     )
     lands = any_of(probe.may_land(-towards, arm, gap) for arm, gap in zip(arms, gaps, strict=True))
+    place = arms[0] - shift
+
+    def is_in_sight() -> Mask:
+        on_line = nearest_on_line(crease.middle - place, crease.along, crease.half_length) + place
+        return is_front(probe, site, facets, -towards, towards.dot(on_line), on_line)
+
     only_when(
-        lands & crease.allows(-towards, _lean(probe)) & site.can_push(-towards),
-        lambda: facets.add(probe, -towards, arms, gaps, site.coating(arms[0] - shift)),
+        when(lands & crease.allows(-towards, _lean(probe)) & site.can_push(-towards), is_in_sight, False),
+        lambda: facets.add(probe, -towards, arms, gaps, site.coating(place)),
     )
 
 

@@ -14,6 +14,7 @@ from ..frames import frame_about
 from ..narrow.pair import greater, lesser
 from .facets import Facets
 from .probe import Probe
+from .sight import is_front
 from .tables import LEAST_BEND
 from .triangles import Triangle
 from .walk import Site
@@ -36,7 +37,11 @@ def add_face(probe: Probe, triangle: Triangle, site: Site, facets: Facets) -> No
     def add() -> None:
         first = functools.reduce(lambda one, other: select(other.gap < one.gap, other, one), points)
         arms, gaps = zip(*points, strict=True)
-        facets.add(probe, triangle.normal, arms, gaps, site.coating(_landing(probe, triangle, *first)[1]))
+        place = _landing(probe, triangle, *first)[1]
+        only_when(
+            is_front(probe, site, facets, triangle.normal, triangle.height, place),
+            lambda: facets.add(probe, triangle.normal, arms, gaps, site.coating(place)),
+        )
 
     only_when(any_of(probe.may_land(triangle.normal, *point) for point in points), add)
 
