@@ -380,6 +380,15 @@ def test_a_ball_is_wedged_between_terrain_a_plane_and_an_obstacle(world):
     np.testing.assert_allclose(world.positions, [(0, 0, 0.5)], atol=SINKING)
 
 
+def test_a_ball_that_does_not_fit_between_two_panels_stays_there(world):
+    panel = [(0, -1, -1), (0, 1, -1), (0, 1, 1), (0, -1, 1)], [(0, 1, 2), (0, 2, 3)]
+    world.add_obstacle(panel, position=(-0.49, 0, 0))
+    world.add_obstacle(panel, (0.49, 0, 0), Rotation.from_euler("y", 0.1, degrees=True).as_quat())
+    add(world, bp.Sphere(0.5))
+    world.step()
+    assert np.linalg.norm(world.positions) < 0.02  # its overlap; the panels' planes part 11 m further up
+
+
 def test_a_compound_meets_scenery_part_by_part(world):
     world.add_obstacle(bp.Box((0.1, 0.1, 0.5)))  # a post, which fits between its two blocks
     world.add_terrain(np.zeros((2, 2)), 4, (-2, -2, 0))

@@ -13,6 +13,7 @@ from ..._trace.ops import (
     Mask,
     Real,
     Tree,
+    any_of,
     leaves,
     mapped,
     not_,
@@ -145,6 +146,11 @@ class PlanesAndFacets(Planes):
     def view(self, index: Real) -> PlaneView:
         """Return one of them."""
         return _EitherView(self._memory, index, self._first)
+
+    def any_is_local(self) -> Mask:
+        """A facet does."""
+        slots = (self._memory.trace.symbol(float(slot)) for slot in range(MOST_FACETS))
+        return any_of(_kept_at(self._memory, slot).normal.is_nonzero() for slot in slots)
 
     def carry(self, solid: Solid, last: Pose) -> None:
         """Keep the points as they are at the end of the step, for the next and for the list of contacts."""

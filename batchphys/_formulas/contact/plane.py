@@ -108,6 +108,10 @@ class Planes:
         """Return one of them."""
         return PlaneView(self._memory, index)
 
+    def any_is_local(self) -> Mask:
+        """Say whether one of them holds only near the body."""
+        return False
+
     def over(self, visit: Callable[[PlaneView, Tree], Tree], initial: Tree) -> Tree:
         """Run `state = visit(plane, state)` for each in turn."""
         return count_up(self.count, lambda index, state: visit(self.view(index), state), initial)
