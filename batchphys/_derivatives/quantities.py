@@ -146,7 +146,7 @@ def setting(names: Widths) -> Chain:
     def formula(given: Fields) -> Fields:
         found = {name: given[name] for name in causes if name not in (ATTITUDES, BODY_RATES)}
         if "quaternions" in needed:
-            turn = rotation.exp(given[ATTITUDES]) if ATTITUDES in causes else Vector((0.0, 0.0, 0.0, 1.0))
+            turn = rotation.exp(given[ATTITUDES]) if ATTITUDES in causes else rotation.IDENTITY
             # The run starts from the stored one, which a write to the live array may have scaled.
             start = rotation.normalised(given["quaternions"]) * given["stored quaternions"].length()
             found["quaternions"] = rotation.multiply(start, turn)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from .._trace.ops import Real, select, where
 from .algebra import ZERO, Vector
+from .rotation import IDENTITY
 from .transform import Motion
 
 
@@ -34,4 +35,4 @@ class Landing(NamedTuple):
         return start, end._replace(position=position, quaternion=quaternion)
 
 
-NO_LANDING = Landing(Motion(ZERO, Vector((0.0, 0.0, 0.0, 1.0)), ZERO, ZERO), 0.0, 0.0, 0.0, 0.0)
+NO_LANDING = Landing(Motion(ZERO, IDENTITY, ZERO, ZERO), 0.0, 0.0, 0.0, 0.0)

@@ -21,6 +21,7 @@ from .._trace.ops import (
 )
 from .algebra import Matrix, Vector
 
+IDENTITY = Vector((0.0, 0.0, 0.0, 1.0))
 SERIES_RANGE = (math.pi / 8) ** 2  # of the squared half angle; Bullet's clamp keeps every turn inside it
 _SERIES_TERMS = {32: 4, 64: 7}  # by the bits of a number: enough to be exact to rounding in that range
 _COSINE, _SINC = ([(-1) ** n / math.factorial(2 * n + first) for n in range(7)] for first in (0, 1))

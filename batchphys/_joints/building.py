@@ -4,7 +4,8 @@ import numpy as np
 
 from .._formulas import rotation
 from .._formulas.algebra import Vector
-from .._formulas.joints.records import DISTANCE, IDENTITY, PARAMETERS, Parameters
+from .._formulas.joints.records import DISTANCE, PARAMETERS, Parameters
+from .._formulas.rotation import IDENTITY
 from .._storage.bodies import Bodies, listed
 from .._storage.joints import FORM_OF, Batch, JointTable
 from .._storage.parts import NO_ROW

@@ -7,7 +7,8 @@ import numpy as np
 from .._formulas.algebra import ZERO, Vector
 from .._formulas.collision.coupling import Coupling, Side
 from .._formulas.joints.geometry import WORLD_AXES, Placement, geometry, last_angle
-from .._formulas.joints.records import IDENTITY, PARAMETERS, STATES
+from .._formulas.joints.records import PARAMETERS, STATES
+from .._formulas.rotation import IDENTITY
 from .._formulas.transform import MOTION_FIELDS, Motion
 from .._storage.bodies import Bodies
 from .._storage.joints import FORM_OF

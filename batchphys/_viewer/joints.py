@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import quaternion
-from .._formulas.joints.records import IDENTITY
+from .._formulas.rotation import IDENTITY
 from .._recording.joints import KINDS, WORLD, KeptJoints
 from .._recording.ragged import renamed
 from .._storage.touches import UNRECORDED

@@ -30,8 +30,9 @@ from ..collision.records import (
     has_role,
     indices,
 )
+from ..rotation import IDENTITY
 from ..spinning import precess_and_wobble
-from .records import IDENTITY, LINKS, NUDGES, STANCES, Link, Nudge, Stance
+from .records import LINKS, NUDGES, STANCES, Link, Nudge, Stance
 
 LINKED = "linked"  # rows of indices: a body, and its thinnest part
 LINK_MASKS, LINK_STRAYED = "link masks", "link strayed"

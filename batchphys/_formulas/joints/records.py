@@ -6,10 +6,10 @@ from typing import NamedTuple
 from ..._trace.ops import Real
 from ..algebra import ZERO, Vector
 from ..collision.records import Record
+from ..rotation import IDENTITY
 
 # What a joint holds. A cable and a rod differ only in their limits.
 DISTANCE, BALL, HINGE, SLIDER, WELD = FORMS = range(5)
-IDENTITY = Vector((0.0, 0.0, 0.0, 1.0))
 UNCHANGED = Vector((1.0,) * 4)
 
 

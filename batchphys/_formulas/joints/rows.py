@@ -12,11 +12,12 @@ from ..algebra import ZERO, Vector
 from ..collision.coupling import NO_WRENCH, Coupling, Side, symmetric
 from ..collision.kept import KEPT, KeptRows, all_kept
 from ..collision.records import Record, indices
+from ..rotation import IDENTITY
 from .block import Block
 from .bounds import Bounds
 from .flutter import FLUTTERING, Flutter
 from .geometry import HAS_COORDINATE, WORLD_AXES, Geometry, Placement, geometry
-from .records import BALL, DISTANCE, HINGE, IDENTITY, Stance
+from .records import BALL, DISTANCE, HINGE, Stance
 
 JOINT_ENDS, JOINT_END_ROWS = "joint ends", 3  # rows of indices: the two bodies, and the joint's place
 END_MASKS, JOINT_MASKS, GIVING_WAY = "joint end masks", "joint masks", "giving way"

@@ -15,6 +15,7 @@ from ..algebra import ZERO, Vector
 from ..collision.coupling import NO_WRENCH, halves
 from ..collision.records import COURSES, MOVERS, VELOCITIES, Course, Mover, Role, Settings, has_role
 from ..narrow.pair import lesser
+from ..rotation import IDENTITY
 from . import wheels
 from .block import Block
 from .bounds import MOTORISED, Bounds, clamped, length_after
@@ -24,7 +25,6 @@ from .geometry import Placement, curvatures, geometry, last_angle
 from .records import (
     DISTANCE,
     HINGE,
-    IDENTITY,
     LAST_STATES,
     LINKS,
     NUDGES,
