@@ -399,6 +399,35 @@ def test_a_rod_that_a_hit_rolls_and_turns_gains_no_energy(make_world, rng):
     assert (world.kinetic_energies < before).all()
 
 
+def rim_depths(world, steps, radius, length, axis):
+    """The deepest that each cylinder gets below z = 0."""
+    deepest = np.full(len(world), -np.inf)
+    for _ in range(steps):
+        world.step()
+        up = np.abs(Rotation.from_quat(world.quaternions).as_matrix()[:, 2, axis]).clip(max=1)
+        deepest = np.maximum(deepest, up * length / 2 + np.sqrt(1 - up**2) * radius - world.positions[:, 2])
+    return deepest
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_pole_that_falls_as_it_rolls_fast_stays_above_the_floor(make_world, axis):
+    radius, length, along = 0.03, 3.0, np.eye(3)[axis]
+    pole = bp.Cylinder(radius, length)
+    if axis == 0:
+        pole = bp.Compound([(pole, (0, 0, 0), Rotation.from_euler("y", 90, degrees=True))])
+    leaning = np.array([0.0, np.cos(0.2), np.sin(0.2)])
+    world = make_world(collisions=True)
+    world.add_plane(friction=0.6)
+    world.add(
+        shape=pole,
+        positions=(0, 0, 0.34),
+        quaternions=Rotation.align_vectors([leaning], [along])[0],
+        angular_velocities=np.outer([60, 130, 300], leaning),
+        collides_with=0,
+    )
+    assert np.abs(rim_depths(world, 45, radius, length, axis)).max() < 0.1 * radius
+
+
 def test_bodies_cross_the_seams_of_a_floor_but_not_a_kerb(make_world):
     world = make_world(collisions=bp.Collisions(friction=0))
     world.add(shape=bp.Box((0.7, 40, 1)), masses=0, positions=[(0.7 * i, 0, -0.5) for i in range(8)])

@@ -282,6 +282,16 @@ def test_nothing_gets_out_of_a_closed_obstacle(world, rng):
     assert abs(world.positions).max() < 2
 
 
+def test_no_part_of_a_compound_that_is_spun_by_its_hits_gets_out(world, rng):
+    world.add_obstacle(bp.Box(4), restitution=0.8)
+    count = 4000 if world.backend == "numba" else 50
+    add(world, TABLE, positions=rng.uniform(-1, 1, (count, 3)), **thrown(rng, count))
+    for _ in range(12):
+        world.step()
+        levers = Rotation.from_quat(world.quaternions).apply((0.3, 0, 0))
+        assert (abs(world.positions) + abs(levers)).max() <= 2
+
+
 def test_nothing_goes_through_rough_terrain_from_either_side(world, rng):
     terrain = world.add_terrain(rough(rng, 30, 0.2), 1, restitution=0.3)
     for axis, (side, place) in itertools.product(np.eye(3)[:2], ((1, 2), (-1, 27))):

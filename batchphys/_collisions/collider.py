@@ -14,6 +14,7 @@ from .._formulas.collision.records import (
     FURTHER_OUTCOMES,
     OUTCOMES,
     SETTINGS,
+    SWINGS,
     Role,
     Settings,
 )
@@ -69,6 +70,7 @@ class Collider:
                 DYNAMIC: allocate_rows(1, count + self._scene.parts.planes, bool),
                 SETTINGS: self._settings,
                 COURSES.name: COURSES.zeros(count, dtype),
+                SWINGS.name: SWINGS.zeros(count, dtype),
                 FACET_COATINGS.name: FACET_COATINGS.zeros(0, dtype),
                 "hulls": hull_table(self._scene.meshes, dtype),
             }

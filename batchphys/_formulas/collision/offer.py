@@ -18,16 +18,17 @@ from ..._trace.ops import (
     when,
     where,
 )
-from .. import solids
+from .. import rotation, solids
 from ..algebra import ZERO, Vector
 from ..body import Body
 from ..columns import TracedColumns
-from ..flight import EXACTLY, Start, is_driven
+from ..flight import Start, is_driven
 from ..joints.offer import MeanLoads, offer_link
 from ..landing import Landing
-from ..transform import Motion, turned
+from ..transform import Motion
 from .coupling import upper_triangle
-from .records import COURSES, MOVERS, MOVES, NOT_PUSHED, VELOCITIES, Course, Mover, Role
+from .records import COURSES, MOVERS, MOVES, NOT_PUSHED, SWINGS, VELOCITIES, Course, Mover, Role, Swing
+from .swing import long_axis, rolled_and_swung
 
 COLLIDE = "collide"  # the request of the pause in which the solver runs
 # Rows of masks that the step writes, and those that are written for it.
@@ -109,6 +110,13 @@ def offer(start: Start, free: Motion, moving: Mask, resting: Mask, loads: MeanLo
     )
     COURSES.write(columns.memory, None, course)
 
+    def write_swing() -> None:
+        free_turn = rotation.multiply(free.quaternion, rotation.conjugate(motion.quaternion))
+        swing = Swing(select(moving, free_turn, rotation.IDENTITY), _long_axis(start))
+        SWINGS.write(columns.memory, None, swing)
+
+    only_when(columns.scalar("shape_kinds") >= solids.MESH, write_swing)
+
     _, inverse = body.constrain_spin(body.axes(motion.quaternion), ZERO)
     inverse_mass = where(dynamic, 1.0 / body.mass, 0.0)
     inverse_inertia = Vector(where(dynamic, x * inverse_mass, 0.0) for x in upper_triangle(inverse))
@@ -132,6 +140,10 @@ def offer(start: Start, free: Motion, moving: Mask, resting: Mask, loads: MeanLo
     columns.memory.write(DYNAMIC, (dynamic,))
     columns.memory.write(LIVE, (live,))
     columns.memory.write(RESTING, (resting,))
+
+
+def _long_axis(start: Start) -> Vector:
+    return long_axis(start.body, start.motion.quaternion, not_(start.jointed))
 
 
 def _carried(body: Body, wanted: Mask, spin: Vector, start: Vector, end: Vector) -> Vector:
@@ -161,7 +173,7 @@ def take(start: Start, free: Motion, woken: Mask) -> Solved:
 
     def solved() -> tuple[Mask, Motion, Real, Real]:
         now, gone = VELOCITIES.read(memory, None), MOVES.read(memory, None)
-        quaternion, _ = turned(motion.quaternion, gone.turn, 1.0, EXACTLY)
+        quaternion = rolled_and_swung(motion.quaternion, _long_axis(start), gone.turn)
         spin = _carried(start.body, not_(start.jointed), now.spin, motion.quaternion, quaternion)
         end = start.body.locked(
             Motion(motion.position + gone.shift, quaternion, now.velocity, spin, free.extra)

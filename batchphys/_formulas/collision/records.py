@@ -11,6 +11,7 @@ from ..._trace.operations import INDEX
 from ..._trace.ops import Mask, Real, floor, leaves, mapped
 from ..algebra import ZERO, Vector
 from ..narrow.pair import MOST_POINTS
+from ..rotation import IDENTITY
 from ..scenery.tables import Coating
 
 _Tree = TypeVar("_Tree", bound=tuple)
@@ -139,6 +140,13 @@ class Course(NamedTuple):
     role: Real = 0.0  # a sum of `Role`s
 
 
+class Swing(NamedTuple):
+    """What it takes to tell where the parts of a compound will end."""
+
+    free_turn: Vector = IDENTITY  # a quaternion
+    long_axis: Vector = ZERO
+
+
 class Role:
     """Bits that describe a body or a part in this step. With none, it touches nothing."""
 
@@ -252,7 +260,7 @@ class FurtherOutcome(NamedTuple):
 
 
 COURSES, MOVERS = Record("courses", Course()), PagedRecord("movers", Mover())
-PARTS = PagedRecord("parts", Placed())
+PARTS, SWINGS = PagedRecord("parts", Placed()), Record("swings", Swing())
 MEETINGS, FURTHER_POINTS = Record("meetings", Meeting()), Record("further points", FurtherPoints())
 VELOCITIES, MOVES = Record("velocities", Velocities()), Record("moves", Move())
 OUTCOMES, FURTHER_OUTCOMES = Record("outcomes", Outcome()), Record("further outcomes", FurtherOutcome())

@@ -2,10 +2,9 @@
 
 from ..._trace.memory import Memory
 from ..._trace.operations import INDEX, MASK
-from ..._trace.ops import Real, only_when, select
-from .. import narrow, rotation, transform
-from ..algebra import Vector
-from ..flight import EXACTLY
+from ..._trace.ops import Real, only_when, select, when
+from .. import narrow, rotation
+from ..algebra import ZERO, Vector
 from ..scenery import touch
 from ..scenery.facets import MOST_FACETS, Facet, Facets, over_slots
 from ..scenery.probe import Probe
@@ -19,6 +18,7 @@ from .records import (
     MOVES,
     NOT_PUSHED,
     PARTS,
+    SWINGS,
     VELOCITIES,
     FurtherPoints,
     Meeting,
@@ -28,6 +28,7 @@ from .records import (
     Velocities,
     indices,
 )
+from .swing import rolled_and_swung
 
 SEEKERS = "seekers"  # rows of indices: a part, its body, and its pairs
 SEEKER_ROWS = 2 + MOST_FACETS
@@ -78,6 +79,11 @@ def guard(memory: Memory) -> None:
     pushed = memory.read(PUSHED, dtype=MASK) & (VELOCITIES.read(memory, body).arrival < NOT_PUSHED)
     free, _ = unpushed(MOVERS.read(memory, body), Settings.read(memory))
     shift, turn = select(pushed, MOVES.read(memory, body), free)
-    turned = rotation.matrix(transform.turned(Vector((0.0, 0.0, 0.0, 1.0)), turn, 1.0, EXACTLY)[0])
-    memory.write(ALLOWED, touch.allowed(probe.travelling(shift), turned @ probe.lever - probe.lever))
+
+    def swung() -> Vector:
+        free_turn, long_axis = SWINGS.read(memory, body)
+        whole = select(pushed, rolled_and_swung(rotation.IDENTITY, long_axis, turn), free_turn)
+        return rotation.matrix(whole) @ probe.lever - probe.lever
+
+    memory.write(ALLOWED, touch.allowed(probe.travelling(shift), when(probe.lever.is_nonzero(), swung, ZERO)))
     memory.write(PUSHED, (pushed,))
