@@ -428,6 +428,22 @@ def test_a_pole_that_falls_as_it_rolls_fast_stays_above_the_floor(make_world, ax
     assert np.abs(rim_depths(world, 45, radius, length, axis)).max() < 0.1 * radius
 
 
+def test_a_wobbling_disc_does_not_sink(make_world):
+    """Euler's disc. Its point of contact runs round the rim at 2 sqrt(g / (r sin(tilt)))."""
+    radius, thickness, tilts = 0.5, 0.04, np.radians([15, 25])
+    sines, cosines, zeros = np.sin(tilts), np.cos(tilts), np.zeros(2)
+    world = make_world(collisions=True)
+    world.add_plane(friction=1.0)
+    world.add(
+        shape=bp.Cylinder(radius, thickness),
+        positions=np.c_[zeros, zeros, radius * sines + thickness / 2 * cosines],
+        quaternions=Rotation.from_rotvec(np.c_[tilts, zeros, zeros]),
+        angular_velocities=np.c_[zeros, cosines, sines] * 2 * np.sqrt(G * sines / radius)[:, None],
+        collides_with=0,
+    )
+    assert rim_depths(world, 45, radius, thickness, 2).max() < 0.5 * thickness
+
+
 def test_bodies_cross_the_seams_of_a_floor_but_not_a_kerb(make_world):
     world = make_world(collisions=bp.Collisions(friction=0))
     world.add(shape=bp.Box((0.7, 40, 1)), masses=0, positions=[(0.7 * i, 0, -0.5) for i in range(8)])

@@ -66,6 +66,7 @@ def blanks(kind: int, resists_turning: bool) -> dict[str, Any]:
         "effort": KEPT,  # the sum of all the pushes that moved the bodies, even if they were then taken back
         "limits": Limits(KEPT, turning, turning),
         "deepest": KEPT,  # the overlap at which its spring bottoms out
+        "sunk": 0.0 if kind == ROUND else KEPT,  # how much deeper the last step's turn left it than foreseen
     }
 
 

@@ -1,5 +1,6 @@
 """The solver's passes over the contacts of one colour: to start them, and two in each substep."""
 
+import functools
 import math
 
 from ..._trace.memory import Memory
@@ -97,7 +98,10 @@ def start(memory: Memory, kind: int, resists_turning: bool) -> None:
         "limits", Limits(*(coefficient(x, movers, settings) for x in ("friction", "rolling", "spinning")))
     )
     rows.write("deepest", lesser(thickness * _DEEPEST, sqrt(thickness * (2 * _EARTH_GRAVITY)) * settings.h))
-    impulses = _last_impulses(rows, constraint, last, found, settings.substep)
+    further = _last_further(rows, last)
+    if kind != ROUND:
+        rows.write("sunk", _sunk_by_turning(constraint, movers, last, further, found.gaps, settings.h))
+    impulses = _last_impulses(rows, constraint, last, further, found, settings.substep)
     rows.write("impulses", impulses)
     rows.write("totals", mapped(lambda _: 0.0, impulses))
     rows.write("effort", 0.0)
@@ -117,16 +121,39 @@ def wrench_of(constraint: Constraint, impulses: Impulses) -> Vector:
     return wrench
 
 
+def _last_further(rows: ContactRows, last: Outcome) -> FurtherOutcome:
+    none = FurtherOutcome()
+    if not rows.has_further:
+        return none
+    return when(
+        last.has_further > 0, lambda: LAST_FURTHER_OUTCOMES.read(rows.memory, rows.last_contact), none
+    )
+
+
+def _sunk_by_turning(
+    constraint: Constraint, movers: list[Mover], last: Outcome, further: FurtherOutcome, gaps: Vector, h: Real
+) -> Real:
+    """The lowest point of a wobbling rim runs round it, and ends below the points that were held up."""
+    coupling = constraint.coupling
+    foreseen = functools.reduce(lesser, (0.0, last.gap, *further.gaps))
+    tilts = (Vector((coupling.frame @ mover.spin)[:2]) for mover in movers)
+    swung = sqrt(
+        sum(x.dot(x) * side.arm.dot(side.arm) for x, side in zip(tilts, coupling.sides, strict=True))
+    )
+    sunk = lesser(greater(foreseen - functools.reduce(lesser, gaps), 0.0), swung * h)
+    return where(last.normal.dot(coupling.frame[2]) > SAME_SIDE, sunk, 0.0)
+
+
 def _last_impulses(
-    rows: ContactRows, constraint: Constraint, last: Outcome, found: FurtherPoints, substep: Real
+    rows: ContactRows,
+    constraint: Constraint,
+    last: Outcome,
+    further: FurtherOutcome,
+    found: FurtherPoints,
+    substep: Real,
 ) -> Impulses:
     """Each of the last step's points hands its push to the nearest of this step's."""
-    memory, frame = rows.memory, constraint.coupling.frame
-    (arms, _, gaps), further = found, FurtherOutcome()
-    if rows.has_further:
-        further = when(
-            last.has_further > 0, lambda: LAST_FURTHER_OUTCOMES.read(memory, rows.last_contact), further
-        )
+    frame, (arms, _, gaps) = constraint.coupling.frame, found
     pushes = Vector((0.0,) * len(arms))
     for old, load in zip((last.arm, *further.arms), (last.load, *further.loads), strict=True):
         nearest, least = Vector(float(i == 0) for i in range(len(arms))), (arms[0] - old).dot(arms[0] - old)
@@ -153,7 +180,8 @@ def push(memory: Memory, kind: int, resists_turning: bool) -> None:
     both_move = rows.mask(0) & rows.mask(1)
     rate, scale = select(both_move, _BETWEEN_MOVERS, _AGAINST_FIXED)
     gaps, impulses, deepest = rows.read("gaps"), rows.read("impulses"), rows.read("deepest")
-    pushes, fastest = list(impulses.pushes), deepest * (_PUSH_OUT / settings.h)
+    pushes = list(impulses.pushes)
+    fastest = deepest * (_PUSH_OUT / settings.h) + rows.read("sunk") * (1.0 / settings.h)
     rounding = deepest * math.sqrt(precision(deepest).eps)  # a point that has just arrived is about here
     for index in _turns(constraint, _PUSH_ROUNDS):
         point, gap, old = constraint.points[index], gaps[index], pushes[index]
