@@ -122,6 +122,7 @@ if __name__ == "__main__":
     print(f"{platform.system()} on {platform.machine()}, {versions}", flush=True)
     for scene in (marked_function, event, mission, edits, contact, collisions):
         compare(scene, "float64")
-    compare(marked_function, "float32")
+    for scene in (marked_function, contact):
+        compare(scene, "float32")
     assert "batchphys" in [thread.name for thread in threading.enumerate()], "no helper thread was started"
     print("The back ends agree.")

@@ -14,6 +14,7 @@ from .gathering import Gathering, plan_gathering
 from .gathering_loop import GatheringLoop
 from .kernel import Kernel
 from .native import compile_callback, intrinsic, limit_optimiser
+from .subnormals import flushed
 from .threads import helpers, run_alone, thread_limit
 from .vector_loop import VectorLoop
 
@@ -113,7 +114,8 @@ def _loop(typing: Any, digest: Any, directory: Any, start: Any, stop: Any, step:
             if plan
             else VectorLoop(builder, program, lanes)
         )
-        loop.emit(*arguments[1:])
+        with flushed(builder, program.may_flush):
+            loop.emit(*arguments[1:])
         return context.get_dummy_value()
 
     return types.void(digest, directory, start, stop, step), generate

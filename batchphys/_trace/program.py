@@ -22,8 +22,8 @@ _RECORD_COST = 4  # of moving one number between a record and a lane, in additio
 class Program:
     """Operations to run on every body, with no pause. It cannot be made unless it is sound."""
 
-    def __init__(self, block: Block, dtype: np.dtype) -> None:
-        self.block, self.dtype = block, dtype
+    def __init__(self, block: Block, dtype: np.dtype, may_flush: bool = False) -> None:
+        self.block, self.dtype, self.may_flush = block, dtype, may_flush
         usages = verify(block)
         self.arrays = {name: usage for name, usage in usages.items() if not isinstance(name, Scratch)}
         self.scratch = {name: usage.dtype for name, usage in usages.items() if isinstance(name, Scratch)}
@@ -54,7 +54,7 @@ class Program:
         def listed(nodes: Iterable[Node]) -> list[int]:
             return [numbers.setdefault(node, len(numbers)) for node in nodes]
 
-        lines = [str(self.dtype)]
+        lines = [f"{self.dtype} {self.may_flush}"]
         for node in self.block.walk():
             made = listed([node, *node.outputs])
             detail = (
@@ -85,7 +85,7 @@ def finish(trace: Trace) -> Traced:
     for block in blocks:
         tidy.prune(block)
         tidy.sink(block)
-    programs = tuple(Program(block, trace.dtype) for block in blocks)
+    programs = tuple(Program(block, trace.dtype, trace.may_flush) for block in blocks)
     return Traced(programs, tuple(pause.request for pause in between), carried_rows)
 
 

@@ -59,6 +59,7 @@ class Trace:
     def __init__(self, dtype: np.dtype) -> None:
         self.dtype = dtype
         self.fuses = True  # whether multiply_add may round once
+        self.may_flush = False  # whether a back end may give zero for a subnormal result
         # In our own formulas a plain zero is a term that is absent, so `x * 0` is dropped. In a user's it
         # is a number, and a NaN must get through.
         self.zero_is_absent = True

@@ -1,5 +1,6 @@
 """Correct a free step for the planes, the terrain and the obstacles."""
 
+from ..._trace.operations import NARROW
 from ..._trace.ops import Mask, Real, when, where
 from ..algebra import Vector
 from ..columns import TracedColumns
@@ -34,6 +35,8 @@ def resolve_contact(
 ) -> tuple[Solution, Landing]:
     """Return the end of the step, given how it would end with no planes; and how it came to that."""
     memory, start = columns.memory, problem.start
+    # A resting body keeps a spin of rounding's size, whose powers are subnormal in float32.
+    memory.trace.may_flush = memory.trace.dtype == NARROW
     kind, free = _kind_of_step(options.integrator), steadied(columns, problem, free, options.integrator)
     end = free.end
     solid = Solid.of_body(columns, options.kinds)
