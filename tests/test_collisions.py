@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import matrices_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 
@@ -404,7 +405,7 @@ def rim_depths(world, steps, radius, length, axis):
     deepest = np.full(len(world), -np.inf)
     for _ in range(steps):
         world.step()
-        up = np.abs(Rotation.from_quat(world.quaternions).as_matrix()[:, 2, axis]).clip(max=1)
+        up = np.abs(matrices_of(world.quaternions)[:, 2, axis]).clip(max=1)
         deepest = np.maximum(deepest, up * length / 2 + np.sqrt(1 - up**2) * radius - world.positions[:, 2])
     return deepest
 

@@ -120,9 +120,14 @@ def rate_of_change(quaternion: Vector, spin: Vector) -> Vector:
     return multiply(Vector((*(spin * 0.5), 0.0)), quaternion)
 
 
+def between(start: Vector, end: Vector) -> Vector:
+    """Return the turn in world axes that takes one attitude to another."""
+    return multiply(end, conjugate(start))
+
+
 def arc(start: Vector, end: Vector) -> Vector:
     """Return the shortest turn from `start` to `end`, in world axes."""
-    return log(multiply(end, conjugate(start)))
+    return log(between(start, end))
 
 
 def slerp(start: Vector, end: Vector, fraction: Real) -> Vector:

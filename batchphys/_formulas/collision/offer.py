@@ -111,9 +111,8 @@ def offer(start: Start, free: Motion, moving: Mask, resting: Mask, loads: MeanLo
     COURSES.write(columns.memory, None, course)
 
     def write_swing() -> None:
-        free_turn = rotation.multiply(free.quaternion, rotation.conjugate(motion.quaternion))
-        swing = Swing(select(moving, free_turn, rotation.IDENTITY), _long_axis(start))
-        SWINGS.write(columns.memory, None, swing)
+        free_turn = select(moving, rotation.between(motion.quaternion, free.quaternion), rotation.IDENTITY)
+        SWINGS.write(columns.memory, None, Swing(free_turn, _long_axis(start)))
 
     only_when(columns.scalar("shape_kinds") >= solids.MESH, write_swing)
 

@@ -78,11 +78,12 @@ def guard(memory: Memory) -> None:
     body, probe = indices(memory, SEEKERS, 2)[1], _probe(memory)
     pushed = memory.read(PUSHED, dtype=MASK) & (VELOCITIES.read(memory, body).arrival < NOT_PUSHED)
     free, _ = unpushed(MOVERS.read(memory, body), Settings.read(memory))
-    shift, turn = select(pushed, MOVES.read(memory, body), free)
+    gone = MOVES.read(memory, body)
+    shift = select(pushed, gone.shift, free.shift)
 
     def swung() -> Vector:
         free_turn, long_axis = SWINGS.read(memory, body)
-        whole = select(pushed, rolled_and_swung(rotation.IDENTITY, long_axis, turn), free_turn)
+        whole = select(pushed, rolled_and_swung(rotation.IDENTITY, long_axis, gone.turn), free_turn)
         return rotation.matrix(whole) @ probe.lever - probe.lever
 
     memory.write(ALLOWED, touch.allowed(probe.travelling(shift), when(probe.lever.is_nonzero(), swung, ZERO)))

@@ -4,7 +4,7 @@ import functools
 import math
 
 from ..._trace.memory import Memory
-from ..._trace.ops import Real, any_of, mapped, precision, select, sqrt, when, where
+from ..._trace.ops import Mask, Real, any_of, mapped, precision, select, sqrt, when, where
 from ..algebra import ZERO, Vector
 from ..contact.impact import RESTING_STEPS
 from ..narrow.pair import greater, lesser
@@ -121,6 +121,11 @@ def wrench_of(constraint: Constraint, impulses: Impulses) -> Vector:
     return wrench
 
 
+def _goes_on(constraint: Constraint, last: Outcome) -> Mask:
+    """Say whether the two met in the last step, from the same side."""
+    return last.normal.dot(constraint.coupling.frame[2]) > SAME_SIDE
+
+
 def _last_further(rows: ContactRows, last: Outcome) -> FurtherOutcome:
     none = FurtherOutcome()
     if not rows.has_further:
@@ -141,7 +146,7 @@ def _sunk_by_turning(
         sum(x.dot(x) * side.arm.dot(side.arm) for x, side in zip(tilts, coupling.sides, strict=True))
     )
     sunk = lesser(greater(foreseen - functools.reduce(lesser, gaps), 0.0), swung * h)
-    return where(last.normal.dot(coupling.frame[2]) > SAME_SIDE, sunk, 0.0)
+    return where(_goes_on(constraint, last), sunk, 0.0)
 
 
 def _last_impulses(
@@ -165,7 +170,7 @@ def _last_impulses(
     friction = Friction(
         Vector((frame @ last.friction)[:2]), frame @ further.torque if rows.has_further else ZERO
     )
-    scale = where(last.normal.dot(frame[2]) > SAME_SIDE, substep, 0.0)
+    scale = where(_goes_on(constraint, last), substep, 0.0)
     return rows.trimmed("impulses", mapped(lambda load: load * scale, Impulses(pushes, friction)))
 
 

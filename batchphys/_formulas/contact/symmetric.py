@@ -45,7 +45,7 @@ class SymmetricStep(FirstOrderStep):
 
         def fly_midway(spin: Vector) -> Midway:
             quaternion, later = self._flight(spin, self._h * 0.5)
-            turn = rotation.matrix(rotation.multiply(quaternion, rotation.conjugate(start.quaternion)))
+            turn = rotation.matrix(rotation.between(start.quaternion, quaternion))
             return Midway(turn, spin, later, self._is_resonant(spin))
 
         return self._manifold.land(motion, fly_midway)

@@ -68,7 +68,7 @@ def geometry(form: int, placed: Placement, near: Real = 0.0) -> Geometry:
         angle = 2.0 * arctan2(sine, cosine)
         angle = angle - _WHOLE_TURN * floor((angle - near) * (1 / _WHOLE_TURN) + 0.5)
         return Geometry(arms, _sliding(*WORLD_AXES) + _turning(*axes), Vector((*gap, *tilt, angle)))
-    *half_turn, cosine = rotation.multiply(first, rotation.conjugate(second))
+    *half_turn, cosine = rotation.between(second, first)
     turn = Vector(half_turn) * copysign(2.0, cosine)
     if form == WELD:
         return Geometry(arms, _sliding(*WORLD_AXES) + _turning(*WORLD_AXES), Vector((*gap, *turn)))

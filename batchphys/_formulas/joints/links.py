@@ -241,7 +241,7 @@ def _nudged(traits: _Traits, attitude: Vector, rates: Vector, turn: Vector) -> t
 
 
 def _turn(lane: _Lane, attitude: Vector) -> Vector:
-    return rotation.multiply(attitude, rotation.conjugate(lane.traits.link.attitude))
+    return rotation.between(lane.traits.link.attitude, attitude)
 
 
 def leave(memory: Memory, may_collide: bool) -> None:
