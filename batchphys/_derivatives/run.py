@@ -134,12 +134,14 @@ class Run:
             kernel.run(count)
             for name, total in turns.items():
                 own = total[start // spans[name] : (stop - 1) // spans[name] + 1]
-                rows = arrays[ADJOINT + name][: own.shape[0] * own.shape[1], :count].reshape(own.shape)
+                rows = arrays[ADJOINT + name][: own.shape[0] * own.shape[1]]
+                found = rows[:, :count].reshape(own.shape)
                 if len(self._checkpoints) == 1:  # a copy would take a tenth of a short run's time
-                    turns[name] = rows
+                    turns[name] = found
                 else:
-                    own += rows
-                    arrays[ADJOINT + name][...] = 0
+                    own += found
+                if start:
+                    rows[...] = 0
         gradients = {name: arrays[ADJOINT + name][:, :count] for name in names}
         for name, cotangents in of_frames.items():
             gradients[name] += cotangents[0].T
